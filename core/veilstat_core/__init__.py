@@ -1,0 +1,1 @@
+"""Statistical-query algorithms and the private oracles that answer them. No web, no database, no files."""

@@ -1,0 +1,1 @@
+"""Convex minimization: losses, domains, and one method to a file."""

@@ -1,0 +1,1 @@
+"""Schemas, coded columns and expressions over them."""

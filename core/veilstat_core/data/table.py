@@ -1,0 +1,53 @@
+"""Rows in partitions, and the scan that visits them."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from veilstat_core.data.rows import Rows
+
+T = TypeVar("T")
+
+PARTITION_ROWS = 2**17
+MAX_ROWS = 2**31
+"""No table is longer. With at most 2**30 from each row, a sum stays inside 64 bits."""
+
+CORES = os.cpu_count() or 1
+_threads = ThreadPoolExecutor(CORES, thread_name_prefix="scan")
+
+
+class Table(Protocol):
+    """Partitions of rows, none of which splits a person. Only oracles may hold one."""
+
+    @property
+    def headcounts(self) -> Sequence[int]:
+        """The exact number of people in each partition. Secret."""
+
+    def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
+        """The sum of `work(rows, *its arguments)` over the partitions. Each of `arguments` has an item for each."""
+
+
+class MemoryTable:
+    """Partitions in this process, in memory or memory-mapped, scanned by all cores."""
+
+    def __init__(self, *batches: Rows) -> None:
+        self.partitions = [part for batch in batches for part in batch.split(PARTITION_ROWS)]
+        self.headcounts = [part.headcount for part in self.partitions]
+        if not 0 <= sum(map(len, self.partitions)) <= MAX_ROWS or not self.partitions:
+            raise ValueError(f"a table is at least one batch, which may be empty, and at most {MAX_ROWS} rows")
+
+    def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
+        calls = list(zip(self.partitions, *arguments, strict=True))
+        pending = iter(calls)
+
+        def drain() -> Any:
+            # A warning about 0/0 or overflow would tell a log what some cell holds.
+            with np.errstate(all="ignore"):
+                return sum(work(*call) for call in pending)
+
+        helpers = [_threads.submit(drain) for _ in range(min(CORES, len(calls)) - 1)]
+        result: T = drain() + sum(helper.result() for helper in helpers if not helper.cancel())
+        return result

@@ -1,0 +1,1 @@
+"""Learners of halfspaces with a margin."""

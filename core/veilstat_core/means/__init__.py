@@ -1,0 +1,1 @@
+"""Estimators of a mean vector, one to a file."""

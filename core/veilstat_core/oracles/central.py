@@ -1,0 +1,56 @@
+"""Central noise: the exact clipped sums, plus one draw of discrete noise for each coordinate.
+
+Guarantee: all answers together are private at the oracle's cost, for adding or removing one person.
+
+A question's share of the cost is divided among its parts by weight. Each part's noise is calibrated to that portion and
+to the sensitivity that its own clip enforces. The portions add up to at most the whole, and both pure epsilon and zCDP
+compose by addition when each portion is chosen from earlier answers. Dividing by the public count is post-processing.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+
+import numpy as np
+
+from veilstat_core.arrays import Ints
+from veilstat_core.data.table import Table
+from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population, Uncertainty
+from veilstat_core.privacy.costs import Cost
+from veilstat_core.privacy.noise import Noise, add_noise
+from veilstat_core.queries.base import Part, Query
+
+_DRAWS_BESIDE_SCAN = 32
+_drawers = ThreadPoolExecutor(thread_name_prefix="noise")
+
+
+class CentralOracle:
+    def __init__(self, table: Table, population: Population, cost: Cost) -> None:
+        self._table, self._cost, self._allowance = table, cost, Allowance()
+        self.population = population
+        self.kind: Kind = "pure" if cost.pure else "zcdp"
+
+    def forecast(self, query: Query, share: float) -> Uncertainty:
+        return self._uncertainty(self._calibrate(query, Allowance.exact(share)))
+
+    def ask(self, query: Query, share: float) -> Estimate:
+        calibrated = self._calibrate(query, self._allowance.take(share))
+
+        def draw() -> Ints:
+            return np.concatenate([noise.draw(part.size) for part, noise in calibrated])
+
+        draws = _drawers.submit(draw).result if query.size >= _DRAWS_BESIDE_SCAN else draw
+        noisy = add_noise(query.finish(self._table.total(query.sums)), draws())
+        return Estimate(noisy * query.units() / self.population.people, self._uncertainty(calibrated))
+
+    def _calibrate(self, query: Query, share: Fraction) -> list[tuple[Part, Noise]]:
+        parts = query.parts(self.population.max_rows)
+        per_weight = self._cost * (share / sum(Fraction(part.weight) for part in parts))
+        return [(part, Noise.calibrated(per_weight * Fraction(part.weight), l1=part.l1, l2=part.l2)) for part in parts]
+
+    def _uncertainty(self, calibrated: Sequence[tuple[Part, Noise]]) -> Uncertainty:
+        people, sizes = self.population.people, [part.size for part, _ in calibrated]
+        deviation = [noise.deviation * part.unit / people for part, noise in calibrated]
+        # Half a unit makes the quantiles of continuous noise hold for the discrete noise that is really drawn.
+        slack = [part.unit / 2 / people + part.rounding for part, _ in calibrated]
+        return Uncertainty(np.repeat(deviation, sizes), np.repeat(slack, sizes), self._cost.pure)

@@ -1,0 +1,1 @@
+"""Costs, noise, randomizers and sparse vector."""

@@ -1,0 +1,34 @@
+"""Linear algebra in which a row's result does not depend on its position in the batch."""
+
+import numpy as np
+
+from veilstat_core.arrays import Array, Floats
+from veilstat_core.compiled import kernel, reads, writes
+
+
+@kernel(reads("float64", 2), reads("float64", 2), writes("float64", 2))
+def _multiply(values: Floats, matrix: Floats, out: Floats) -> None:
+    count, inner = values.shape
+    width = matrix.shape[1]
+    for i in range(count):
+        if width < 4:
+            for j in range(width):
+                total = 0.0
+                for k in range(inner):
+                    total += values[i, k] * matrix[k, j]
+                out[i, j] = total
+        else:
+            for k in range(inner):
+                value = values[i, k]
+                for j in range(width):
+                    out[i, j] += value * matrix[k, j]
+
+
+def product(values: Array, factor: Array) -> Floats:
+    """`values @ factor` for a matrix or vector `factor`, with each row's terms added in one fixed order."""
+    if values.shape[1] != len(factor):
+        raise ValueError(f"cannot multiply shapes {values.shape} and {factor.shape}")
+    matrix = np.ascontiguousarray(factor if factor.ndim == 2 else factor[:, None], np.float64)
+    out = np.zeros((len(values), matrix.shape[1]))
+    _multiply(np.ascontiguousarray(values, np.float64), matrix, out)
+    return out if factor.ndim == 2 else out[:, 0]
