@@ -1,0 +1,49 @@
+"""Bearer keys. Only their hashes are stored; a made key has 256 random bits, so a fast hash is enough."""
+
+import hashlib
+import secrets
+import time
+
+import sqlalchemy as sa
+
+from veilstat_app.tables import callers
+
+STEWARD = "steward"
+"""The steward's name in the ledger. No analyst can take it."""
+
+_BY_HASH = sa.select(callers.c.name).where(callers.c.key_hash == sa.bindparam("key_hash"))
+
+
+def new_key() -> str:
+    return "vs_" + secrets.token_urlsafe(32)
+
+
+def hashed(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def holder(connection: sa.Connection, key: str) -> str | None:
+    """The name of the caller whose key this is."""
+    name: str | None = connection.scalar(_BY_HASH, {"key_hash": hashed(key)})
+    return name
+
+
+def enrol(connection: sa.Connection, name: str, key: str) -> None:
+    connection.execute(callers.insert().values(name=name, key_hash=hashed(key), created_at=time.time()))
+
+
+def replace_key(connection: sa.Connection, name: str, key: str | None) -> bool:
+    """Revoke a caller's key, and give them `key` if there is one. Returns whether the caller exists."""
+    change = callers.update().where(callers.c.name == name).values(key_hash=key and hashed(key))
+    return connection.execute(change).rowcount == 1
+
+
+def settle_steward_key(connection: sa.Connection, configured: str | None) -> str | None:
+    """Store the configured key. On a first start without one, make a key and return it to be shown once."""
+    key = configured or new_key()
+    if connection.scalar(sa.select(callers.c.name).where(callers.c.name == STEWARD)) is None:
+        enrol(connection, STEWARD, key)
+        return None if configured else key
+    if configured:
+        replace_key(connection, STEWARD, configured)
+    return None

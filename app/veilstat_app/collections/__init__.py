@@ -1,0 +1,1 @@
+"""Collections of reports that devices randomize themselves."""

@@ -1,0 +1,1 @@
+"""Declared tables, their versions and their files."""

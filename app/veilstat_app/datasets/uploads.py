@@ -1,0 +1,102 @@
+"""Putting a new version of a dataset's rows in place."""
+
+import json
+import math
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from fastapi import Request
+
+from veilstat_app.access.keys import STEWARD
+from veilstat_app.datasets.records import Dataset, Declaration, find_dataset
+from veilstat_app.ledger.acts import record_act
+from veilstat_app.ledger.charges import Entry, charge
+from veilstat_app.problems import Conflict, OverBudget
+from veilstat_app.releases import store
+from veilstat_app.services import Services
+from veilstat_app.tables import datasets
+from veilstat_core.data.rows import Rows
+from veilstat_core.oracles.central import CentralOracle
+from veilstat_core.oracles.protocol import Population
+from veilstat_core.queries.totals import Count, TotalsQuery
+
+COUNT_PERCENT = 1
+
+
+@asynccontextmanager
+async def received(services: Services, request: Request) -> AsyncIterator[Path]:
+    """The request's body, streamed to a file that lasts for the block."""
+    with services.storage.scratch() as path:
+        async with await anyio.open_file(path, "wb") as sink:
+            async for chunk in request.stream():
+                await sink.write(chunk)
+        yield path
+
+
+def ready_for_upload(services: Services, name: str) -> Dataset:
+    """The dataset, once it is clear that its budget can pay for the count."""
+    with services.database.reading() as connection:
+        dataset = find_dataset(connection, STEWARD, name)
+    if next_declaration(dataset).public_rows is None and _count_price(dataset) > dataset.left:
+        raise OverBudget(
+            f"An upload buys a noisy count for {COUNT_PERCENT}% of the cap, and less than that is left. "
+            "Raise the cap, or declare public_rows if the number of people is public."
+        )
+    return dataset
+
+
+def next_declaration(dataset: Dataset) -> Declaration:
+    """What the next upload is read against."""
+    return dataset.pending or dataset.declaration
+
+
+def publish(services: Services, dataset: Dataset, batches: Iterable[Rows]) -> None:
+    """Store the rows as the dataset's next version. If anything fails, the present version stays."""
+    declaration, file = next_declaration(dataset), services.storage.write(batches)
+    try:
+        population = _population(services, dataset, file)
+    except BaseException:
+        services.storage.remove(file)
+        raise
+    with services.database.writing() as connection:
+        now = find_dataset(connection, STEWARD, dataset.name, lock=True)
+        if next_declaration(now) != declaration:
+            services.storage.remove(file)
+            raise Conflict("The schema changed during the upload. Upload the file again.")
+        change = datasets.update().where(datasets.c.name == dataset.name)
+        connection.execute(
+            change.values(
+                declaration=declaration.model_dump_json(),
+                pending=None,
+                version=now.version + 1,
+                file=file,
+                people=population.people,
+                people_error=population.error,
+            )
+        )
+        record_act(connection, dataset.name, "uploaded")
+    if now.file:
+        services.storage.remove(now.file)
+
+
+def _count_price(dataset: Dataset) -> int:
+    return max(1, dataset.budget.cap * COUNT_PERCENT // 100)
+
+
+def _population(services: Services, dataset: Dataset, file: str) -> Population:
+    """The declared number of people, or a noisy one that is paid for like any other release."""
+    declaration = next_declaration(dataset)
+    if declaration.public_rows is not None:
+        return Population(max(1, declaration.public_rows))
+    entry = Entry(STEWARD, "row_count", "central", _count_price(dataset), request="{}")
+    with services.database.writing() as connection:
+        receipt = charge(connection, dataset, entry, services.leases.expiry())
+    with services.leases.held(receipt.release_id):
+        oracle = CentralOracle(services.storage.open(file), Population(1, 0, declaration.max_rows), receipt.cost)
+        counted = oracle.ask(TotalsQuery([Count(distinct=True)]), 1)
+        people = max(1, round(counted.value[0]))
+        with services.database.writing() as connection:
+            store.finish(connection, receipt.release_id, json.dumps({"people": people}))
+    return Population(people, max(math.floor(counted.error.radius(0.99)[0]), people == 1))

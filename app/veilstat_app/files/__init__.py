@@ -1,0 +1,1 @@
+"""Reading a steward's file against a schema."""

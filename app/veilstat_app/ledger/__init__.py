@@ -1,0 +1,1 @@
+"""Caps, grants and charges."""

@@ -1,0 +1,133 @@
+"""Where every release route hands in its request. It decides which thread does the work, and when to answer."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+
+from veilstat_app.access.callers import Caller, Name
+from veilstat_app.logs import log_fault
+from veilstat_app.problems import Conflict, Failed
+from veilstat_app.releases import store
+from veilstat_app.releases.job import ReleaseRequest
+from veilstat_app.releases.order import Order, Purchase
+from veilstat_app.releases.store import Release
+from veilstat_app.services import Services, Shared
+
+POLL_SECONDS = 0.1
+
+RELEASE_ROUTE: dict[str, Any] = {
+    "response_model": Release,
+    "responses": {202: {"model": Release, "description": "Charged and running. Poll the release at `Location`."}},
+    "openapi_extra": {
+        "parameters": [
+            {"name": name, "in": "header", "required": False, "schema": {"type": "string"}, "description": meaning}
+            for name, meaning in {
+                "Prefer": "`respond-async` answers 202 as soon as the request is charged.",
+                "Idempotency-Key": "With `fresh`, a retry with the same key gets the stored answer and pays nothing.",
+            }.items()
+        ]
+    },
+}
+"""The arguments that document a release route: `@router.post(path, **RELEASE_ROUTE)`."""
+
+_background: set[asyncio.Task[Release]] = set()
+
+
+@dataclass(frozen=True)
+class _Desk:
+    services: Services
+    caller: str
+    dataset: str
+    respond_async: bool
+    idempotency_key: str | None
+
+    async def respond(self, kind: str, request: ReleaseRequest) -> Response:
+        return as_response(await self.release(kind, request))
+
+    async def release(self, kind: str, request: ReleaseRequest) -> Release:
+        """The finished release or, with `Prefer: respond-async`, the running one."""
+        limits = self.services.limits
+        with ExitStack() as place:
+            place.enter_context(limits.place_in_queue(self.caller))
+            step = await limits.in_turn(self.caller, lambda: self._begin(kind, request))
+            if isinstance(step, Release):
+                return _delivered(await self._awaited(step))
+            work = step.deliver if isinstance(step, Purchase) else step
+            # A task of its own finishes and stores paid work even if the caller hangs up.
+            task = asyncio.create_task(self._at_length(work, place.pop_all()))
+        _background.add(task)
+        task.add_done_callback(_forget)
+        if self.respond_async and isinstance(step, Purchase):
+            return step.release
+        return _delivered(await asyncio.shield(task))
+
+    def _begin(self, kind: str, request: ReleaseRequest) -> Release | Purchase | Callable[[], Release]:
+        """Do all that is quick. What is left, if anything, belongs in the caller's queue of long work."""
+        order = Order(self.services, self.caller, self.dataset, kind, request)
+        if request.quote:
+            return order.quote()
+        if request.dummy:
+            return order.rehearse if order.job.long else order.rehearse()
+        paid = order.pay(self.idempotency_key)
+        if isinstance(paid, Purchase) and not (order.job.long or self.respond_async):
+            return paid.deliver()
+        return paid
+
+    async def _at_length(self, work: Callable[[], Release], place: ExitStack) -> Release:
+        with place:
+            return await self.services.limits.in_turn(self.caller, work, long=True)
+
+    async def _awaited(self, release: Release) -> Release:
+        """A repeat of a request that is still running waits for that one's answer."""
+
+        def reread() -> Release:
+            with self.services.database.reading() as connection:
+                stored = store.find_release(connection, self.caller, str(release.id))
+            return stored.model_copy(update={"replayed": True})
+
+        while release.status == "running" and not self.respond_async:
+            await asyncio.sleep(POLL_SECONDS)
+            release = await self.services.limits.in_turn(self.caller, reread)
+        return release
+
+
+async def _desk(services: Shared, caller: Caller, name: Name, http: Request) -> _Desk:
+    respond_async = "respond-async" in http.headers.get("Prefer", "").lower()
+    return _Desk(services, caller, name, respond_async, http.headers.get("Idempotency-Key"))
+
+
+Desk = Annotated[_Desk, Depends(_desk)]
+"""For a route under /v1/datasets/{name}."""
+
+
+def as_response(release: Release) -> Response:
+    if release.status == "running":
+        return Response(release.model_dump_json(), 202, {"Location": f"/v1/releases/{release.id}"}, "application/json")
+    return Response(release.model_dump_json(), media_type="application/json")
+
+
+async def finish_background_work(services: Services, seconds: float) -> None:
+    """At shutdown, give paid work some time to finish, and then stop it."""
+    if _background:
+        await asyncio.wait(_background, timeout=seconds)
+    services.leases.stop_all()
+    if _background:
+        await asyncio.wait(_background)
+
+
+def _delivered(release: Release) -> Release:
+    if release.status == "failed":
+        raise Failed(f"Release {release.id} failed after its charge, which stays. The steward's log has the place.")
+    if release.status == "cancelled":
+        raise Conflict(f"Release {release.id} was cancelled. Its charge stays.")
+    return release
+
+
+def _forget(task: asyncio.Task[Release]) -> None:
+    _background.discard(task)
+    if not task.cancelled() and (error := task.exception()):
+        log_fault("long work failed", error)

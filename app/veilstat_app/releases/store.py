@@ -1,0 +1,115 @@
+"""Stored releases: reading them, and ending a running one."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from veilstat_app.access.keys import STEWARD
+from veilstat_app.ledger.amounts import Spend
+from veilstat_app.problems import Unknown
+from veilstat_app.releases.job import Mechanism, Result
+from veilstat_app.tables import datasets, releases
+from veilstat_core.model import Model
+from veilstat_core.privacy.costs import Currency
+
+Status = Literal["running", "done", "failed", "cancelled", "quote", "dummy"]
+
+
+class Release(Model):
+    id: str | None
+    """Null for a quote or a dummy run, which are not stored."""
+    status: Status
+    dataset: str
+    caller: str
+    kind: str
+    mechanism: Mechanism
+    created_at: datetime
+    cost: Spend
+    """What the release cost when it was first made. For a quote or a dummy run, what the real request would cost."""
+    replayed: bool = False
+    """Whether this is a stored answer, given again free of charge."""
+    progress: float = 1.0
+    """The share of its planned looks at the data that the job has made."""
+    request: dict[str, Any]
+    result: Result | None = None
+    """For a quote: `expected_error`, null where public facts do not bound it, and `affordable`."""
+
+
+_SUMMARY = sa.select(*(column for column in releases.c if column.name != "result"), datasets.c.delta, datasets.c.cap)
+_SUMMARY = _SUMMARY.join_from(releases, datasets)
+_WHOLE = _SUMMARY.add_columns(releases.c.result)
+_BY_ID = _WHOLE.where(releases.c.id == sa.bindparam("id"))
+_BY_CLAIM = _WHOLE.where(releases.c.claim == sa.bindparam("mark"))
+_BY_FINGERPRINT = (
+    _WHOLE.where(releases.c.fingerprint == sa.bindparam("mark")).order_by(releases.c.number.desc()).limit(1)
+)
+_FINISH = (
+    releases.update()
+    .where(releases.c.id == sa.bindparam("release"), releases.c.status != "cancelled")
+    .values(status="done", progress=1.0, lease=None, result=sa.bindparam("answer"))
+)
+
+
+def find_release(connection: sa.Connection, caller: str, release_id: str) -> Release:
+    """An analyst's own release, or any release for the steward."""
+    row = connection.execute(_BY_ID, {"id": release_id}).first()
+    if row is None or caller not in (STEWARD, row.caller):
+        raise Unknown(f"You have no release {release_id!r}.")
+    return _release(row, row.result)
+
+
+def find_repeat(connection: sa.Connection, mark: str, *, claimed: bool) -> Release | None:
+    """The running or finished release with this claim, or the latest with this fingerprint."""
+    row = connection.execute(_BY_CLAIM if claimed else _BY_FINGERPRINT, {"mark": mark}).first()
+    return None if row is None else _release(row, row.result).model_copy(update={"replayed": True})
+
+
+def history(
+    connection: sa.Connection,
+    dataset: str,
+    caller: str,
+    *,
+    limit: int,
+    before: str | None = None,
+    running: bool = False,
+) -> list[Release]:
+    """The releases that the caller may see, newest first and without their results."""
+    chosen = _SUMMARY.where(releases.c.dataset == dataset)
+    if caller != STEWARD:
+        chosen = chosen.where(releases.c.caller == caller)
+    if before is not None:
+        last = releases.alias()
+        chosen = chosen.where(releases.c.number < sa.select(last.c.number).where(last.c.id == before).scalar_subquery())
+    if running:
+        live = releases.alias()
+        chosen = chosen.where(releases.c.number.in_(sa.select(live.c.number).where(live.c.lease.is_not(None))))
+    return [_release(row, None) for row in connection.execute(chosen.order_by(releases.c.number.desc()).limit(limit))]
+
+
+def finish(connection: sa.Connection, release_id: str, result: str) -> bool:
+    """Store a result, given as JSON, unless the release was cancelled."""
+    return connection.execute(_FINISH, {"release": release_id, "answer": result}).rowcount == 1
+
+
+def abandon(connection: sa.Connection, which: sa.ColumnElement[bool], status: Literal["failed", "cancelled"]) -> None:
+    """End running releases without a result. Their charges stay, and the same request may be bought again."""
+    ended = {"status": status, "lease": None, "fingerprint": None, "claim": None}
+    connection.execute(releases.update().where(which, releases.c.status == "running").values(ended))
+
+
+def _release(row: Any, result: str | None) -> Release:
+    return Release(
+        id=row.id,
+        status=row.status,
+        dataset=row.dataset,
+        caller=row.caller,
+        kind=row.kind,
+        mechanism=row.mechanism,
+        created_at=row.created_at,
+        cost=Spend.of(row.units, Currency(row.delta), row.cap),
+        progress=row.progress,
+        request=json.loads(row.request),
+        result=None if result is None else json.loads(result),
+    )

@@ -1,0 +1,64 @@
+"""The web application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import sqlalchemy as sa
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from veilstat_app.access import routes as access
+from veilstat_app.collections import routes as collections
+from veilstat_app.dashboard import routes as dashboard
+from veilstat_app.datasets import routes as datasets
+from veilstat_app.files import routes as files
+from veilstat_app.halfspaces import routes as halfspaces
+from veilstat_app.ledger import routes as ledger
+from veilstat_app.means import routes as means
+from veilstat_app.minimizations import routes as minimizations
+from veilstat_app.problems import DOCUMENTED, answer_with_problems
+from veilstat_app.releases import routes as releases
+from veilstat_app.releases.desk import finish_background_work
+from veilstat_app.services import Services, Shared
+from veilstat_app.sessions import routes as sessions
+from veilstat_app.settings import Settings
+from veilstat_app.sql import routes as sql
+
+FEATURES = (access, datasets, files, ledger, sql, means, minimizations, halfspaces, sessions, collections, releases)
+SHUTDOWN_SECONDS = 8
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """One worker's application, on a database that `veilstat_app.startup.prepare` has migrated."""
+    services = Services(settings or Settings())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Scans already use every core, and BLAS threads that spin beside them slow both down.
+        with services.leases.tended(), threadpool_limits(1):
+            yield
+            await finish_background_work(services, SHUTDOWN_SECONDS)
+        services.database.engine.dispose()
+
+    app = FastAPI(
+        title="Veilstat",
+        summary="Differentially private statistics, mean vectors and convex models.",
+        version=version("veilstat"),
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    answer_with_problems(app)
+    for feature in (*FEATURES, dashboard):
+        app.include_router(feature.router, responses=DOCUMENTED)
+
+    @app.get("/healthz", tags=["operations"])
+    def health(services: Shared) -> dict[str, str]:
+        """Answers once the database does."""
+        with services.database.reading() as connection:
+            connection.execute(sa.select(1))
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,28 @@
+"""What the routes of one process share."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from veilstat_app.access.limits import Limits
+from veilstat_app.database import Database
+from veilstat_app.datasets.storage import Storage
+from veilstat_app.releases.leases import Leases
+from veilstat_app.settings import Settings
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings)
+        self.storage = Storage(settings)
+        self.limits = Limits(settings)
+        self.leases = Leases(self.database, settings.lease_seconds, chores=[self.storage.tidy])
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Shared = Annotated[Services, Depends(_services)]

@@ -1,0 +1,1 @@
+"""Prepaid multiplicative-weights sessions."""

@@ -1,0 +1,5 @@
+"""The commands that call a running service."""
+
+import typer
+
+commands = typer.Typer()
