@@ -10,7 +10,8 @@ from tests.support import STEWARD_KEY, Api, LiveServer
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+for variable in [name for name in os.environ if name.startswith("VEILSTAT_")]:
+    del os.environ[variable]  # so that no test reaches a real service or database
 
 
 @pytest.hookimpl(wrapper=True)
@@ -28,7 +29,7 @@ def in_process(folder, **settings):
     from veilstat_app.settings import Settings
     from veilstat_app.startup import prepare
 
-    settings = Settings(**{"data_dir": folder, "steward_key": STEWARD_KEY, "database_url": None} | settings)
+    settings = Settings(**{"data_dir": folder, "steward_key": STEWARD_KEY, "log_requests": False} | settings)
     prepare(settings)
     with TestClient(create_app(settings)) as http:
         yield Api(http)

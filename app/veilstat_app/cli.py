@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import SecretStr, ValidationError
 
 from veilstat.commands import commands as client_commands
+from veilstat_app.settings import Settings
 
 main = typer.Typer(
     help="Differentially private statistics and models, over REST.",
@@ -29,22 +31,46 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, help="The number of processes.")] = 1,
 ) -> None:
     """Migrate the database, then serve."""
-    import uvicorn
+    from veilstat_app.startup import prepare, serve_forever
 
-    from veilstat_app.settings import Settings
-    from veilstat_app.startup import prepare
-
-    os.umask(0o077)
-    os.environ["VEILSTAT_DATA_DIR"] = str(data_dir)
-    if key := prepare(Settings()):
+    if key := prepare(_settings(data_dir)):
         typer.echo(f"The steward's key, shown only this once: {key}")
     typer.echo(f"Serving at http://{host}:{port}, with the dashboard at /dashboard")
-    uvicorn.run(
-        "veilstat_app.server:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        log_level="warning",
-        timeout_worker_healthcheck=120,
-    )
+    serve_forever(host, port, workers)
+
+
+@main.command()
+def demo(
+    port: Port = 8000,
+    stay: Annotated[bool, typer.Option("--stay/--exit", help="Keep serving after the tour, until Ctrl-C.")] = True,
+) -> None:
+    """Serve the Adult table from a temporary folder, and take a short tour of it."""
+    from veilstat_app.demo.host import host_demo
+
+    host_demo(port, stay=stay)
+
+
+@main.command()
+def reset_key(data_dir: DataDir = Path("veilstat-data")) -> None:
+    """Replace a lost steward's key, and print the new one."""
+    from veilstat_app.access.keys import new_key
+    from veilstat_app.startup import prepare
+
+    settings, key = _settings(data_dir), new_key()
+    if settings.steward_key:
+        raise typer.BadParameter("the key comes from VEILSTAT_STEWARD_KEY: change it there, and restart")
+    if not (settings.database_url or data_dir.is_dir()):
+        raise typer.BadParameter(f"{data_dir} is not a service's data folder", param_hint="--data-dir")
+    prepare(settings.model_copy(update={"steward_key": SecretStr(key)}))
+    typer.echo(f"The steward's key, shown only this once: {key}")
+
+
+def _settings(data_dir: Path) -> Settings:
+    """The settings, which worker processes read again from the environment."""
+    os.umask(0o077)
+    os.environ["VEILSTAT_DATA_DIR"] = str(data_dir)
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = (f"VEILSTAT_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise typer.BadParameter("; ".join(faults)) from None

@@ -4,15 +4,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-import sqlalchemy as sa
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
+from veilstat_app import operations
 from veilstat_app.access import routes as access
 from veilstat_app.collections import routes as collections
 from veilstat_app.dashboard import routes as dashboard
 from veilstat_app.datasets import routes as datasets
 from veilstat_app.files import routes as files
+from veilstat_app.gate import Gate
 from veilstat_app.halfspaces import routes as halfspaces
 from veilstat_app.ledger import routes as ledger
 from veilstat_app.means import routes as means
@@ -20,12 +21,13 @@ from veilstat_app.minimizations import routes as minimizations
 from veilstat_app.problems import DOCUMENTED, answer_with_problems
 from veilstat_app.releases import routes as releases
 from veilstat_app.releases.desk import finish_background_work
-from veilstat_app.services import Services, Shared
+from veilstat_app.services import Services
 from veilstat_app.sessions import routes as sessions
 from veilstat_app.settings import Settings
 from veilstat_app.sql import routes as sql
 
-FEATURES = (access, datasets, files, ledger, sql, means, minimizations, halfspaces, sessions, collections, releases)
+SET_UP = (access, datasets, files, ledger)
+ANSWERS = (sql, means, minimizations, halfspaces, sessions, collections)
 SHUTDOWN_SECONDS = 8
 
 
@@ -51,14 +53,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.services = services
     answer_with_problems(app)
-    for feature in (*FEATURES, dashboard):
+    app.add_middleware(Gate, settings=services.settings)
+    for feature in (*SET_UP, *ANSWERS, releases, dashboard, operations):
         app.include_router(feature.router, responses=DOCUMENTED)
-
-    @app.get("/healthz", tags=["operations"])
-    def health(services: Shared) -> dict[str, str]:
-        """Answers once the database does."""
-        with services.database.reading() as connection:
-            connection.execute(sa.select(1))
-        return {"status": "ok"}
-
     return app

@@ -14,7 +14,8 @@ class Settings(BaseSettings):
     steward_key: SecretStr | None = Field(None, min_length=16)
     dask_scheduler: str | None = None
     max_upload_bytes: int = Field(2**35, gt=0)
-    max_body_bytes: int = Field(2**23, gt=0)
+    max_body_bytes: int = Field(2**22, gt=0)
     max_queued: int = Field(64, gt=0)
     max_requests_per_second: float = Field(1000, gt=0)
+    log_requests: bool = True
     lease_seconds: float = Field(30, ge=2)

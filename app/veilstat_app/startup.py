@@ -1,7 +1,13 @@
 """What happens once, before any worker serves."""
 
+import os
+import tempfile
+
+import uvicorn
+
 from veilstat_app.access.keys import settle_steward_key
 from veilstat_app.database import Database
+from veilstat_app.metrics import SHARED_FOLDER
 from veilstat_app.settings import Settings
 
 
@@ -13,3 +19,19 @@ def prepare(settings: Settings) -> str | None:
             return settle_steward_key(connection, key.get_secret_value() if key else None)
     finally:
         database.engine.dispose()
+
+
+def serve_forever(host: str, port: int, workers: int) -> None:
+    with tempfile.TemporaryDirectory(prefix="veilstat-metrics-") as folder:
+        if workers > 1:
+            os.environ[SHARED_FOLDER] = folder
+        uvicorn.run(
+            "veilstat_app.server:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_level="warning",
+            # A first start compiles the kernels, which must not be taken for a hung worker.
+            timeout_worker_healthcheck=120,
+        )

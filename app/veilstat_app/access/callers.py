@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Depends
+from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import StringConstraints
 
 from veilstat_app.access.keys import STEWARD, holder
+from veilstat_app.gate import CALLER
 from veilstat_app.problems import BadKey, NotAllowed
 from veilstat_app.services import Shared
 
@@ -16,13 +17,14 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(services: Shared, credentials: _Credentials) -> str:
+def _caller(services: Shared, credentials: _Credentials, request: Request) -> str:
     if credentials is None:
         raise BadKey("Send your key in the header 'Authorization: Bearer KEY'.")
     with services.database.reading() as connection:
         name = holder(connection, credentials.credentials)
     if name is None:
         raise BadKey("This key is unknown or revoked. Ask the steward for a new one.")
+    request.scope[CALLER] = name
     if name != STEWARD:
         services.limits.count_request(name)
     return name

@@ -11,6 +11,7 @@ from fastapi import Request
 
 from veilstat_app.access.keys import STEWARD
 from veilstat_app.datasets.records import Dataset, Declaration, find_dataset
+from veilstat_app.gate import BODY_LIMIT
 from veilstat_app.ledger.acts import record_act
 from veilstat_app.ledger.charges import Entry, charge
 from veilstat_app.problems import Conflict, OverBudget
@@ -28,6 +29,7 @@ COUNT_PERCENT = 1
 @asynccontextmanager
 async def received(services: Services, request: Request) -> AsyncIterator[Path]:
     """The request's body, streamed to a file that lasts for the block."""
+    request.scope[BODY_LIMIT] = services.settings.max_upload_bytes
     with services.storage.scratch() as path:
         async with await anyio.open_file(path, "wb") as sink:
             async for chunk in request.stream():
