@@ -1,6 +1,9 @@
 """Where every release route hands in its request. It decides which thread does the work, and when to answer."""
 
 import asyncio
+import math
+import re
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -26,7 +29,7 @@ RELEASE_ROUTE: dict[str, Any] = {
         "parameters": [
             {"name": name, "in": "header", "required": False, "schema": {"type": "string"}, "description": meaning}
             for name, meaning in {
-                "Prefer": "`respond-async` answers 202 as soon as the request is charged.",
+                "Prefer": "`respond-async` answers 202 once charged. With `, wait=N`, only if long work outlasts N s.",
                 "Idempotency-Key": "With `fresh`, a retry with the same key gets the stored answer and pays nothing.",
             }.items()
         ]
@@ -42,7 +45,8 @@ class _Desk:
     services: Services
     caller: str
     dataset: str
-    respond_async: bool
+    patience: int | None
+    """Seconds to wait for long work before answering 202. None waits for the end."""
     idempotency_key: str | None
 
     async def respond(self, kind: str, request: ReleaseRequest) -> Response:
@@ -61,8 +65,10 @@ class _Desk:
             task = asyncio.create_task(self._at_length(work, place.pop_all()))
         _background.add(task)
         task.add_done_callback(_forget)
-        if self.respond_async and isinstance(step, Purchase):
-            return step.release
+        if self.patience is not None and isinstance(step, Purchase):
+            finished = self.patience and (await asyncio.wait([task], timeout=self.patience))[0]
+            if not finished:
+                return step.release
         return _delivered(await asyncio.shield(task))
 
     def _begin(self, kind: str, request: ReleaseRequest) -> Release | Purchase | Callable[[], Release]:
@@ -73,7 +79,7 @@ class _Desk:
         if request.dummy:
             return order.rehearse if order.job.long else order.rehearse()
         paid = order.pay(self.idempotency_key)
-        if isinstance(paid, Purchase) and not (order.job.long or self.respond_async):
+        if isinstance(paid, Purchase) and not order.job.long and self.patience != 0:
             return paid.deliver()
         return paid
 
@@ -89,15 +95,18 @@ class _Desk:
                 stored = store.find_release(connection, self.caller, str(release.id))
             return stored.model_copy(update={"replayed": True})
 
-        while release.status == "running" and not self.respond_async:
+        deadline = time.monotonic() + (math.inf if self.patience is None else self.patience)
+        while release.status == "running" and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
             release = await self.services.limits.in_turn(self.caller, reread)
         return release
 
 
 async def _desk(services: Shared, caller: Caller, name: Name, http: Request) -> _Desk:
-    respond_async = "respond-async" in http.headers.get("Prefer", "").lower()
-    return _Desk(services, caller, name, respond_async, http.headers.get("Idempotency-Key"))
+    prefer, patience = http.headers.get("Prefer", "").lower(), None
+    if "respond-async" in prefer:
+        patience = int(wait[1]) if (wait := re.search(r"\bwait\s*=\s*([0-9]{1,9})", prefer)) else 0
+    return _Desk(services, caller, name, patience, http.headers.get("Idempotency-Key"))
 
 
 Desk = Annotated[_Desk, Depends(_desk)]
