@@ -2,11 +2,23 @@
 
 import sys
 import traceback
+from contextlib import suppress
 
 import structlog
 
+
+class _StandardError:
+    """Writes to whatever `sys.stderr` is at the time. A full disk loses the line, and not the request."""
+
+    def info(self, line: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(line + "\n")
+
+    error = info
+
+
 log = structlog.wrap_logger(
-    structlog.WriteLogger(sys.stderr),
+    _StandardError(),
     processors=[
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),

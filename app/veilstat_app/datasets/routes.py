@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from fastapi import APIRouter, Body, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from veilstat_app.access.callers import Caller, Name, Steward
 from veilstat_app.access.keys import STEWARD
@@ -42,7 +42,14 @@ _COLUMNS: Any = {
 class Budget(Model):
     epsilon: Amount
     delta: float = Field(1e-6, ge=0, le=0.01, strict=True)
-    """0 gives a pure-epsilon ledger. Anything else gives a zCDP ledger, which affords many more answers."""
+    """0 gives a pure-epsilon ledger. From 1e-30 up it gives a zCDP ledger, which affords many more answers."""
+
+    @field_validator("delta")
+    @classmethod
+    def _zero_or_usable(cls, delta: float) -> float:
+        if 0 < delta < 1e-30:
+            raise ValueError("give 0, or at least 1e-30")
+        return delta
 
 
 class NewDataset(Declaration):

@@ -70,19 +70,19 @@ class Currency:
         return float(exact) if Fraction(float(exact)) <= exact else math.nextafter(float(exact), 0)
 
     def epsilon(self, units: int) -> float:
-        """The epsilon to show for `units`: exact when pure, and otherwise rounded up to five digits."""
+        """The epsilon to show for `units`: rounded up, to 15 digits when pure and otherwise to 5."""
         if self.pure or units == 0:
-            return units / UNITS
-        return float(Context(5, ROUND_CEILING).create_decimal(_smallest_epsilon(units / UNITS, self.delta)))
+            return _shown(Fraction(units, UNITS), 15, ROUND_CEILING)
+        return _shown(_smallest_epsilon(units / UNITS, self.delta), 5, ROUND_CEILING)
 
     def affordable_epsilon(self, units: int) -> float:
         """An epsilon whose price is at most `units`, for showing what is left."""
         if self.pure or units == 0:
-            return units / UNITS
+            return _shown(Fraction(units, UNITS), 15, ROUND_FLOOR)
         shown = self.epsilon(units)
         if _largest_rho(shown, self.delta) * UNITS < units + 1:
             return shown
-        return float(Context(5, ROUND_FLOOR).create_decimal(_smallest_epsilon(units / UNITS, self.delta) * (1 - 1e-8)))
+        return _shown(_smallest_epsilon(units / UNITS, self.delta) * (1 - 1e-8), 5, ROUND_FLOOR)
 
     def rho(self, units: int) -> float | None:
         return None if self.pure else units / UNITS
@@ -91,6 +91,10 @@ class Currency:
 def _decimal(number: float) -> Fraction:
     """The number as it was typed, so that 0.1 is a tenth."""
     return Fraction(str(number))
+
+
+def _shown(amount: Fraction | float, digits: int, rounding: str) -> float:
+    return float(Context(digits, rounding).divide(*amount.as_integer_ratio()))
 
 
 def _best_order(value: Callable[[float, float], float], delta: float) -> float:
