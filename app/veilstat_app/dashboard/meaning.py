@@ -13,6 +13,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
+from veilstat_core.arrays import Floats
 from veilstat_core.model import Model
 from veilstat_core.privacy.costs import Cost
 
@@ -70,7 +71,7 @@ def _under_rho(rho: float) -> tuple[float, float]:
     return float(expit(log_odds)), float(found)
 
 
-def _renyi(p: float, q: float) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+def _renyi(p: float, q: float) -> Floats:
     """The divergence of a coin with bias p from one with bias q, at each order."""
     excess = _ORDERS - 1
     heads, tails = math.log(p) + excess * math.log(p / q), math.log1p(-p) + excess * math.log((1 - p) / (1 - q))

@@ -1,0 +1,27 @@
+// Descriptions that several views share.
+
+import { count, sentence, whole } from "../format.js";
+import { badge } from "../parts.js";
+
+const PROTECTION = {
+  strong: ["Strong protection", "good"],
+  moderate: ["Moderate protection", "good"],
+  weak: ["Weak protection", "warn"],
+  little: ["Protects little", "bad"],
+};
+const STATUS = { done: "good", running: "warn", failed: "bad" };
+
+export const protectionBadge = ({ protection }) => badge(...PROTECTION[protection]);
+export const statusBadge = ({ status }) => badge(sentence(status), STATUS[status]);
+
+export function outline({ people, public_rows: exact, columns, privacy_unit: unit }) {
+  const size = people === null ? "No data yet" : `${exact === null ? "About " : ""}${whole(people)} people`;
+  const parts = [size, count(Object.keys(columns).length, "column"), unit && `up to ${count(unit.max_rows, "row")} each`];
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** The values that a declared column may hold. */
+export function range({ type, min, max, values, unit, nullable }) {
+  const held = type === "bool" ? "true, false" : (values?.join(", ") ?? `${min} to ${max}${unit ? ` ${unit}` : ""}`);
+  return nullable ? `${held}, or empty` : held;
+}
