@@ -30,7 +30,7 @@ class Polytope(Model, Domain):
 
     def check(self, dimension: int) -> None:
         if len(self.b) != len(self.A) or any(len(row) != dimension for row in self.A):
-            raise Invalid(f"x has {dimension} coordinates. Give each row of A that many numbers, and b one for each row.")
+            raise Invalid(f"x has {dimension} coordinates. Give each row of A that many numbers, and a limit in b.")
         if self.radius(np.inf, dimension) > 1e9:
             raise Invalid("The polytope reaches past 1e9. Add inequalities that limit each coordinate.")
 
