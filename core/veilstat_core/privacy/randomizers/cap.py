@@ -1,0 +1,98 @@
+"""Vectors in the unit l2 ball, with nearly the error of PrivUnit (Bhowmick and others) and a report of a byte or two.
+
+PrivUnit favours a cap of the sphere around the input. Here the sphere is replaced by the two ends of each axis of a
+public random basis, and the cap by the `width` ends nearest to the input. The basis is three rounds of random signs
+and a Hadamard transform. All of it is done in integers, so each person's result depends on their own input alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilstat_core.arrays import Array, Ints
+from veilstat_core.privacy.randomizers.response import Randomizer
+
+ROUNDS = 3
+FEWEST_AXES = 64
+
+
+def hadamard_transform(columns: Array) -> Array:
+    """The product of the +-1 Hadamard matrix with each column, whose length is a power of two. It uses up its input."""
+    half, spare = len(columns) // 2, np.empty_like(columns)
+    for _ in range(half.bit_length()):
+        np.add(columns[:half], columns[half:], out=spare[0::2])
+        np.subtract(columns[:half], columns[half:], out=spare[1::2])
+        columns, spare = spare, columns
+    return columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cap(Randomizer):
+    """`axes` is a power of two above `size`: one spare coordinate lifts a short input onto the sphere."""
+
+    size: int
+    axes: int
+    width: int
+
+    @property
+    def alphabet(self) -> tuple[int, int]:
+        return 2 * self.axes, self.width
+
+    @property
+    def coin_words(self) -> int:
+        return self.draws * ROUNDS * self.axes // 32
+
+    @property
+    def _integer(self) -> np.dtype[np.signedinteger]:
+        return np.dtype(np.int32 if self.axes <= 4096 else np.int64)
+
+    def symbols_at(self, inputs: Array, coins: Array, ranks: Ints) -> Ints:
+        """Symbol 2j is the positive end of axis j, and 2j + 1 its negative end."""
+        halvings = self.axes.bit_length() // 2
+        columns = np.repeat(self._lifted(inputs, 2.0 ** (8 * self._integer.itemsize - 2)), self.draws, axis=1)
+        for signs in self._signs(coins):
+            columns >>= halvings
+            columns *= signs
+            columns = hadamard_transform(columns)
+        # With the symbol in its low bits each key differs from all others, so sorting gives every axis one rank.
+        low_bits = 2 * self.axes - 1
+        keys = np.abs(columns) & ~low_bits
+        keys |= np.arange(0, low_bits, 2, dtype=keys.dtype)[:, None]
+        keys |= columns < 0
+        ordered = np.ascontiguousarray(keys.T)
+        ordered.sort(axis=1)
+        far_end, place = np.divmod(ranks.ravel(), self.axes)
+        symbols: Ints = (ordered[np.arange(len(ordered)), ~place] & low_bits) ^ far_end
+        return symbols.reshape(ranks.shape)
+
+    def directions(self, symbols: Ints, coins: Array) -> Array:
+        """The sum of the directions that each report names, shaped (size, people). Each had length axes**1.5."""
+        named = symbols.ravel()
+        columns = np.zeros((self.axes, len(named)), self._integer)
+        columns[named >> 1, np.arange(len(named))] = 1 - 2 * (named & 1)
+        for signs in self._signs(coins)[::-1]:
+            columns = hadamard_transform(columns)
+            columns *= signs
+        return columns[: self.size].reshape(self.size, *symbols.shape).sum(axis=2, dtype=np.int64)
+
+    def _lifted(self, inputs: Array, length: float) -> Array:
+        """Each input as a column of integers, of about this length."""
+        values = np.ascontiguousarray(inputs, np.float64)
+        squares = np.square(values).sum(axis=1)
+        columns = np.zeros((self.axes, len(values)), self._integer)
+        columns[: self.size] = (values * (length / np.sqrt(np.maximum(squares, 1.0)))[:, None]).T
+        columns[self.size] = length * np.sqrt(np.maximum(1 - squares, 0.0))
+        return columns
+
+    def _signs(self, coins: Array) -> Array:
+        """-1 or 1 for each round, axis and draw: the bits of the coins, from each word's highest down."""
+        words = np.ascontiguousarray(coins.reshape(len(coins) * self.draws, -1).T).view(np.int32)
+        signs: Array = words[:, None, :] << np.arange(32, dtype=np.int32)[:, None]
+        signs >>= 31
+        signs |= 1
+        return signs.reshape(ROUNDS, self.axes, -1)
+
+
+def fewest_axes(size: int) -> int:
+    return max(FEWEST_AXES, 2 ** math.ceil(math.log2(size + 1)))
