@@ -6,10 +6,10 @@ import cvxpy as cp
 import numpy as np
 
 from veilstat_core.convex.domains import Ball, Box, Simplex
-from veilstat_core.convex.norms import conjugate, lengths
 from veilstat_core.convex.objective import Objective
 from veilstat_core.convex.polytope import Polytope
 from veilstat_core.data.rows import Rows
+from veilstat_core.norms import conjugate, lengths
 from veilstat_core.queries.rowwise import product
 from veilstat_core.queries.vectors import Vectors
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat_core.arrays import Floats, Mask
-from veilstat_core.convex.norms import length, stretch
 from veilstat_core.convex.penalty import NO_PENALTY, Penalty
+from veilstat_core.norms import length, stretch
 
 
 class Body(ABC):

@@ -10,10 +10,10 @@ from scipy.optimize import brentq
 
 from veilstat_core.arrays import Floats, Mask
 from veilstat_core.convex.bodies import Domain
-from veilstat_core.convex.norms import conjugate, duality_map, length, lengths, shrunk, soft_threshold, stretch
 from veilstat_core.convex.polytope import Coordinate, Polytope
 from veilstat_core.errors import Invalid
 from veilstat_core.model import Model
+from veilstat_core.norms import conjugate, duality_map, length, lengths, shrunk, soft_threshold, stretch
 
 Size = Annotated[float, Field(ge=1e-9, le=1e9)]
 Corner = Coordinate | Annotated[list[Coordinate], Field(max_length=2**16)]

@@ -9,9 +9,9 @@ import numpy as np
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.bodies import Body
 from veilstat_core.convex.losses import Bounds, Loss, Span
-from veilstat_core.convex.norms import conjugate, stretch
 from veilstat_core.convex.objective import Objective
 from veilstat_core.data.design import Design
+from veilstat_core.norms import conjugate, stretch
 from veilstat_core.queries.base import Query
 from veilstat_core.queries.linear import GradientQuery, Whitening
 from veilstat_core.queries.vectors import Vectors

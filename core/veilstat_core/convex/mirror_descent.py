@@ -12,8 +12,8 @@ from veilstat_core.arrays import Floats
 from veilstat_core.convex.first_order import FirstOrder, Gradient, Schedule, noise_cost
 from veilstat_core.convex.gradients import approximate_gradient_error
 from veilstat_core.convex.method import whole_rounds
-from veilstat_core.convex.norms import conjugate, length
 from veilstat_core.convex.setups import Setup
+from veilstat_core.norms import conjugate, length
 
 
 class MirrorDescent(FirstOrder):

@@ -9,9 +9,9 @@ from scipy.optimize import OptimizeResult, linprog, nnls
 
 from veilstat_core.arrays import Floats, Mask
 from veilstat_core.convex.bodies import Domain
-from veilstat_core.convex.norms import length
 from veilstat_core.errors import Invalid
 from veilstat_core.model import Model
+from veilstat_core.norms import length
 
 MAX_FACETS = 400
 MAX_DIMENSION = 128

@@ -9,8 +9,8 @@ from scipy.optimize import brentq
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.domains import Ball, Simplex
-from veilstat_core.convex.norms import conjugate, duality_map, length, shrunk, soft_threshold
 from veilstat_core.convex.problem import Problem
+from veilstat_core.norms import conjugate, duality_map, length, shrunk, soft_threshold
 
 _HIGHEST_POWER = 20
 """Past it an l_p ball is treated as a box is, since the rounds that its own set-up needs grow as a p-th power."""
