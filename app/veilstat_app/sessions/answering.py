@@ -1,31 +1,59 @@
 """Answering a job through a session."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from veilstat_app.datasets.records import Dataset
-from veilstat_app.problems import Unknown
+from veilstat_app.problems import Conflict, NotAllowed
 from veilstat_app.releases.job import Job, Result
 from veilstat_app.services import Services
+from veilstat_app.sessions.records import Session, find_session
+from veilstat_app.sessions.state import StoredState
 from veilstat_core.data.table import Table
+from veilstat_core.errors import Invalid
+from veilstat_core.oracles.pmw.hypothesis import HypothesisOracle
+from veilstat_core.oracles.pmw.oracle import PmwOracle
+from veilstat_core.oracles.watched import Watched
 
-
-@dataclass(frozen=True)
-class Session:
-    id: str
-    units: int
-    """What it cost."""
+ATTEMPTS = 3
+"""How often a long job is solved before its result is given as unverified."""
 
 
 def usable_session(connection: sa.Connection, dataset: Dataset, caller: str, session_id: str, job: Job) -> Session:
     """The session, if it is open to this caller and holds the job's columns. It refuses before anything is stored."""
-    raise Unknown(f"You have no session {session_id!r} on this dataset.")
+    session = find_session(connection, dataset, caller, session_id)
+    if not session.shared and session.owner != caller:
+        raise NotAllowed(f"Session {session_id} belongs to {session.owner}, and only they may use up its updates.")
+    if session.closed or session.outdated:
+        reason = "was closed" if session.closed else "closed when the table was replaced"
+        raise Conflict(f"Session {session_id} {reason}. Open a new one.")
+    if outside := sorted(job.columns - session.schema.columns.keys()):
+        raise Invalid(
+            f"The session does not hold {', '.join(map(repr, outside))}. It holds "
+            f"{', '.join(map(repr, session.schema.columns))}. Open one with more columns, or ask with a price."
+        )
+    return session
 
 
 def answer_in_session(
     services: Services, session: Session, table: Table, job: Job, watch: Callable[[float], None]
 ) -> Result:
     """The job's result with `verified`. Every change to the session is committed before this returns."""
-    raise NotImplementedError
+    state, population = StoredState(services.database, session), session.dataset.facts.population
+    if job.long:
+        for _ in range(ATTEMPTS):
+            result = job.run(Watched(HypothesisOracle(state.hypothesis, population), watch))
+            oracle, witness = PmwOracle(table, population, state), job.witness(result)
+            if witness is not None:
+                oracle.ask(witness, 1)
+            if not oracle.missed:
+                break
+        verified = witness is not None and oracle.verified and not oracle.missed
+    else:
+        oracle = PmwOracle(table, population, state)
+        result = job.run(Watched(oracle, watch))
+        verified = oracle.verified
+    terms = state.terms
+    tolerance = terms.tolerance(min(state.misses, terms.updates - 1)) * population.max_rows if verified else None
+    return result | {"verified": verified, "tolerance": tolerance, "updates_left": terms.updates - state.misses}

@@ -1,0 +1,46 @@
+"""A hypothesis's rows as a file."""
+
+import pyarrow as pa
+
+from veilstat_core.arrays import Array
+from veilstat_core.data.rows import Rows
+from veilstat_core.data.schema import Column, Schema
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def as_parquet(rows: Rows, schema: Schema) -> bytes:
+    from pyarrow import parquet
+
+    table = pa.table({name: _decoded(rows[name], column) for name, column in schema.columns.items()})
+    parquet.write_table(table, sink := pa.BufferOutputStream())
+    return bytes(sink.getvalue())
+
+
+def as_csv(rows: Rows, schema: Schema) -> bytes:
+    """A name or label that a spreadsheet would take for a formula gets a leading apostrophe."""
+    from pyarrow import csv
+
+    def inert(column: Column) -> Column:
+        if column.type != "category":
+            return column
+        return column.model_copy(update={"values": tuple(map(_as_text, column.values))})
+
+    arrays = [_decoded(rows[name], inert(column)) for name, column in schema.columns.items()]
+    csv.write_csv(pa.table(arrays, [_as_text(name) for name in schema.columns]), sink := pa.BufferOutputStream())
+    return bytes(sink.getvalue())
+
+
+def _as_text(text: str) -> str:
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+
+
+def _decoded(stored: Array, column: Column) -> pa.Array:
+    if column.type == "float":
+        return pa.array(stored, from_pandas=True)
+    numbers = pa.array(stored.astype("int64"), mask=stored == column.null)
+    if column.type == "category":
+        return pa.DictionaryArray.from_arrays(numbers.cast(pa.int32()), pa.array(column.values))
+    if column.type == "date":
+        return numbers.cast(pa.int32()).cast(pa.date32())
+    return numbers.cast(pa.bool_()) if column.type == "bool" else numbers
