@@ -13,7 +13,7 @@ import numpy as np
 
 from veilstat_core.convex.bounded_range import BoundedRange, relative_values, value_error
 from veilstat_core.convex.method import FAILURE, whole_rounds
-from veilstat_core.convex.problem import Problem, Solution
+from veilstat_core.convex.problem import Problem, Solution, affordable
 from veilstat_core.convex.walks import Cloud
 from veilstat_core.means.plan import Plan
 from veilstat_core.oracles.protocol import Oracle
@@ -120,4 +120,4 @@ def _error(problem: Problem, oracle: Oracle, cooling: _Cooling) -> float:
 
 
 def _most_values(problem: Problem) -> int:
-    return problem.affordable(1, _WIDTH_OF_A_VALUE, _VALUES)
+    return affordable(problem.rows, 1, _WIDTH_OF_A_VALUE, _VALUES)

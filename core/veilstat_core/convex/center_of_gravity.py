@@ -15,7 +15,7 @@ from veilstat_core.arrays import Floats
 from veilstat_core.convex.bounded_range import BoundedRange, relative_values, value_error
 from veilstat_core.convex.gradients import is_stat
 from veilstat_core.convex.method import FAILURE, whole_rounds
-from veilstat_core.convex.problem import Problem, Solution
+from veilstat_core.convex.problem import Problem, Solution, affordable
 from veilstat_core.convex.walks import Cloud
 from veilstat_core.means.choice import choose
 from veilstat_core.means.estimator import Estimator
@@ -113,4 +113,4 @@ def _tuned_rounds(problem: Problem, oracle: Oracle) -> int:
 
 def _most_rounds(problem: Problem) -> int:
     fewest, most = (problem.dimension * cuts for cuts in _CUTS_PER_DIMENSION)
-    return problem.affordable(problem.dimension, problem.dimension, (fewest, min(most, _MOST_CUTS)))
+    return affordable(problem.rows, problem.dimension, problem.dimension, (fewest, min(most, _MOST_CUTS)))

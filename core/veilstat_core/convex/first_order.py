@@ -10,7 +10,7 @@ from veilstat_core.arrays import Floats
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.gradients import Gradients, stat_estimator
 from veilstat_core.convex.method import Method, whole_rounds
-from veilstat_core.convex.problem import LARGEST_CONSTANT, Problem, Solution
+from veilstat_core.convex.problem import LARGEST_CONSTANT, Problem, Solution, affordable
 from veilstat_core.convex.setups import Euclidean, Setup, own_setup
 from veilstat_core.means.plan import Plan
 from veilstat_core.oracles.protocol import Oracle
@@ -99,5 +99,5 @@ def noise_cost(noise: float, stiffness: Floats, smoothness: float) -> Floats:
 
 
 def _most_rounds(problem: Problem, oracle: Oracle) -> int:
-    limit = problem.affordable(problem.dimension, problem.objective.width, ROUNDS)
+    limit = affordable(problem.rows, problem.dimension, problem.objective.width, ROUNDS)
     return min(limit, whole_rounds(oracle.population.people / _SMALLEST_COHORT)) if oracle.kind == "local" else limit

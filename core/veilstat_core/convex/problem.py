@@ -57,10 +57,6 @@ class Problem:
         """The most that any point of the domain can lose against the best one, with the penalty."""
         return self.row_range + self.penalty.l1 * self.radius(1) + self.penalty.l2 * self.radius(2) ** 2 / 2
 
-    def affordable(self, answers: int, width: float, limits: tuple[int, int]) -> int:
-        """How many scans a run may make, if each handles `width` numbers for a row and gives `answers` noisy ones."""
-        return int(np.clip(_WORK / (self.rows * width + _ROWS_PER_DRAW * answers), *limits))
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -69,3 +65,8 @@ class Solution:
     """Gradient steps, cuts or temperatures."""
     domain: Body
     """Where x was sought."""
+
+
+def affordable(rows: float, answers: int, width: float, limits: tuple[int, int]) -> int:
+    """How many scans a run may make, if each handles `width` numbers for a row and gives `answers` noisy ones."""
+    return int(np.clip(_WORK / (rows * width + _ROWS_PER_DRAW * answers), *limits))
