@@ -70,7 +70,8 @@ class ClusterTable:
         ]
         futures = self._client.map(_scan, [str(self._path)] * len(payloads), self._shares, payloads, pure=False)
         try:
-            self._wait(futures)
+            for future in futures:
+                self._wait(future)
             sums = self._client.gather(futures)
         finally:
             for future in futures:
@@ -83,11 +84,11 @@ class ClusterTable:
         result: T = sum(sums)
         return result
 
-    def _wait(self, futures: Sequence["distributed.Future[Any]"]) -> None:
+    def _wait(self, future: "distributed.Future[Any]") -> None:
         manned = time.monotonic()
         while time.monotonic() - manned < NO_WORKER_SECONDS:
             try:
-                distributed.wait(futures, timeout=1)
+                future.exception(timeout=1)
                 return
             except TimeoutError:
                 if self._client.nthreads():

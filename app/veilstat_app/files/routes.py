@@ -8,9 +8,10 @@ from fastapi.concurrency import run_in_threadpool
 from veilstat_app.access.callers import Steward
 from veilstat_app.datasets.routes import FILE_BODY
 from veilstat_app.datasets.uploads import received
-from veilstat_app.files.drafts import Draft, draft_schema
+from veilstat_app.files.drafts import PROVISIONAL, Draft, Type, draft_schema
 from veilstat_app.files.options import FileOptions
 from veilstat_app.services import Shared
+from veilstat_core.data.schema import Column
 
 router = APIRouter(tags=["files"])
 
@@ -20,3 +21,9 @@ async def make_draft(services: Shared, _: Steward, options: Annotated[FileOption
     """Name a file's columns and suggest their types. Nothing is stored, and no bound or label comes from the rows."""
     async with received(services, request) as path:
         return await run_in_threadpool(draft_schema, path, options)
+
+
+@router.get("/v1/drafts/provisional")
+def provisional_columns(_: Steward) -> dict[Type, Column]:
+    """For each type, the column to declare until a discovery finds its bounds or labels."""
+    return PROVISIONAL
