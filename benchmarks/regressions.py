@@ -10,6 +10,7 @@ from veilstat_core.convex.objective import Objective
 from veilstat_core.convex.polytope import Polytope
 from veilstat_core.data.rows import Rows
 from veilstat_core.norms import conjugate, lengths
+from veilstat_core.oracles.exact import hiding
 from veilstat_core.queries.rowwise import product
 from veilstat_core.queries.vectors import Vectors
 
@@ -32,6 +33,11 @@ class Regression(Objective):
         inputs = inputs / lengths(inputs, 2)[:, None] + 0.7 * best / lengths(best, 2)
         inputs /= lengths(inputs, conjugate(p))[:, None]
         return cls(inputs, inputs @ best, squared)
+
+    @property
+    def decoy(self):
+        """An adversary that answers, as far as it may, for rows whose optimum lies the opposite way."""
+        return hiding(Rows({"w": self.inputs, "y": -self.targets}))
 
     def gradients(self, x):
         slope = (lambda residuals: residuals) if self.squared else np.sign

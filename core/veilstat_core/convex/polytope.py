@@ -11,12 +11,14 @@ from veilstat_core.arrays import Floats, Mask
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.errors import Invalid
 from veilstat_core.model import Model
-from veilstat_core.norms import length
+from veilstat_core.norms import length, shrunk, soft_threshold
 
 MAX_FACETS = 400
 MAX_DIMENSION = 128
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 _INFEASIBLE = 2
+_MOST_CROSSINGS = 10
+_REMOTE = 1e6
 
 
 class Polytope(Model, Domain):
@@ -52,26 +54,19 @@ class Polytope(Model, Domain):
         return ball.x[:-1], np.diag(widths)
 
     def project(self, point: Floats) -> Floats:
-        """The shortest move into the polytope, which is a non-negative least-squares problem in its dual."""
-        normals, limits = self._facets
-        excess = normals @ point - limits
-        if excess.max() <= 0:
-            return point
-        # At this scale the move has length at most 1. The slack keeps a flat polytope feasible after rounding.
-        scale = length(abs(point) + self._extent, 2)
-        system, goal = np.vstack([normals.T, excess / scale - 1e-13]), np.eye(len(point) + 1)[-1]
-        residual = system @ nnls(system, goal, maxiter=100 * len(limits))[0] - goal
-        nearest: Floats = point + scale * residual[:-1] / residual[-1]
-        return nearest
+        return self._nearest(point, *self._facets)[0]
 
     def project_sparsely(self, point: Floats, l1: float) -> Floats:
-        """Alternates between the multipliers of the facets and those of the l1 norm."""
-        pull = np.clip(point, -l1, l1)
-        for _ in range(200):
-            nearest = self.project(point - pull)
-            pull, before = np.clip(pull + nearest, -l1, l1), pull
-            if abs(pull - before).max() <= 1e-9 * self._extent.max():
+        """Within one orthant the l1 norm is linear. Cross to the next for as long as a zero coordinate gains by it."""
+        normals, limits = self._facets
+        signs = np.where(self.project(soft_threshold(point, l1)) + 1e-12 * point < 0, -1.0, 1.0)
+        for _ in range(_MOST_CROSSINGS):
+            walls = np.vstack([normals, -np.diag(signs)]), np.append(limits, 0 * signs)
+            nearest, pressures = self._nearest(point - l1 * signs, *walls)
+            crossing = pressures[len(limits) :] > 2 * l1 * (1 + 1e-9)
+            if not crossing.any():
                 break
+            signs[crossing] *= -1
         return nearest
 
     def minimize_linear(self, cost: Floats) -> Floats:
@@ -81,6 +76,25 @@ class Polytope(Model, Domain):
         if linprog(0 * cost, *self._facets, bounds=(None, None)).status == _INFEASIBLE:
             raise Invalid("The polytope is empty: no x satisfies A x <= b. Loosen or remove an inequality.")
         raise Invalid("The polytope is unbounded. Add inequalities that limit each coordinate on both sides.")
+
+    def _nearest(self, point: Floats, normals: Floats, limits: Floats) -> tuple[Floats, Floats]:
+        """The nearest point within these facets, and their multipliers: the dual is non-negative least squares.
+
+        Rounding grows with the distance. So a remote point is first drawn in, and the move is made twice.
+        """
+        reach = length(self._extent, 2) or 1.0
+        point, pressures = shrunk(point, _REMOTE * reach, 2), np.zeros(len(limits))
+        goal = np.eye(len(point) + 1)[-1]
+        for _ in range(2):
+            excess, scale = normals @ point - limits, length(point, 2) + reach
+            if excess.max() <= 1e-11 * reach:
+                break
+            # At this scale the move has length at most 1. The slack keeps a flat polytope feasible after rounding.
+            system = np.vstack([normals.T, excess / scale - 1e-13])
+            weights = nnls(system, goal, maxiter=100 * len(limits))[0]
+            weights *= scale / (1 - system[-1] @ weights)
+            point, pressures = point - weights @ normals, pressures + weights
+        return point, pressures
 
     @cached_property
     def _facets(self) -> tuple[Floats, Floats]:
