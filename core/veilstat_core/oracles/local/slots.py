@@ -61,12 +61,12 @@ class _Gathered(Mapping[str, Array]):
     """Some rows of each column, copied only when the column is first read."""
 
     def __init__(self, columns: Mapping[str, Array], positions: Array) -> None:
-        self._columns, self._positions = columns, positions.astype(np.intp, copy=False)
+        self._columns, self.positions = columns, positions.astype(np.intp, copy=False)
         self._copied: dict[str, Array] = {}
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._copied:
-            self._copied[name] = np.asarray(self._columns[name]).take(self._positions, axis=0)
+            self._copied[name] = np.asarray(self._columns[name]).take(self.positions, axis=0)
         return self._copied[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -76,11 +76,19 @@ class _Gathered(Mapping[str, Array]):
         return len(self._columns)
 
 
+@dataclass(frozen=True, eq=False)
+class _SomeRows(Rows):
+    columns: _Gathered
+
+    def __len__(self) -> int:
+        return len(self.columns.positions)
+
+
 def rows_of(rows: Rows, members: Array, length: int) -> Iterator[Rows]:
     """The rows of these people of a partition, in batches of about `length` rows that split no person."""
     if rows.people is None:
         for start in range(0, len(members), length):
-            yield Rows(_Gathered(rows.columns, members[start : start + length]))
+            yield _SomeRows(_Gathered(rows.columns, members[start : start + length]))
     elif len(members):
         numbers = members.astype(rows.people.dtype) + rows.people[0]
         firsts = np.searchsorted(rows.people, numbers)
@@ -88,4 +96,4 @@ def rows_of(rows: Rows, members: Array, length: int) -> Iterator[Rows]:
         people = np.repeat(np.arange(len(members)), counts)
         positions = np.arange(len(people)) + (firsts - (np.cumsum(counts) - counts))[people]
         for batch in Rows({"position": positions}, people).split(length):
-            yield Rows(_Gathered(rows.columns, batch["position"]), batch.people)
+            yield _SomeRows(_Gathered(rows.columns, batch["position"]), batch.people)

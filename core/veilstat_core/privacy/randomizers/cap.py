@@ -1,20 +1,23 @@
 """Vectors in the unit l2 ball, with nearly the error of PrivUnit (Bhowmick and others) and a report of a byte or two.
 
 PrivUnit favours a cap of the sphere around the input. Here the sphere is replaced by the two ends of each axis of a
-public random basis, and the cap by the `width` ends nearest to the input. The basis is three rounds of random signs
-and a Hadamard transform. All of it is done in integers, so each person's result depends on their own input alone.
+public random basis, and the cap by the `width` ends nearest to the input. The basis is four rounds of a fixed
+shuffle, random signs and a Hadamard transform. Without the shuffle, or with three rounds, the reports of sparse inputs
+are measurably biased. The rounds are done in integers, so each person's result depends on their own input alone.
 """
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from veilstat_core.arrays import Array, Ints
 from veilstat_core.privacy.randomizers.response import Randomizer
 
-ROUNDS = 3
+ROUNDS = 4
 FEWEST_AXES = 64
+_GRID = 2**12
+"""About the size of the integers in a direction."""
 
 
 def hadamard_transform(columns: Array) -> Array:
@@ -43,17 +46,31 @@ class Cap(Randomizer):
     def coin_words(self) -> int:
         return self.draws * ROUNDS * self.axes // 32
 
+    @cached_property
+    def _shuffle(self) -> Ints:
+        """The triangular numbers, which visit every residue of a power of two."""
+        return np.cumsum(np.arange(self.axes)) % self.axes
+
+    @property
+    def _halvings(self) -> int:
+        """This many halvings make up for a Hadamard transform's growth, or a little more."""
+        return self.axes.bit_length() // 2
+
+    @property
+    def direction_length(self) -> float:
+        return float(_GRID * 2**self._halvings * (self.axes / 4**self._halvings) ** (ROUNDS / 2))
+
     @property
     def _integer(self) -> np.dtype[np.signedinteger]:
         return np.dtype(np.int32 if self.axes <= 4096 else np.int64)
 
     def symbols_at(self, inputs: Array, coins: Array, ranks: Ints) -> Ints:
         """Symbol 2j is the positive end of axis j, and 2j + 1 its negative end."""
-        halvings = self.axes.bit_length() // 2
-        columns = np.repeat(self._lifted(inputs, 2.0 ** (8 * self._integer.itemsize - 2)), self.draws, axis=1)
-        for signs in self._signs(coins):
-            columns >>= halvings
-            columns *= signs
+        columns = self._lifted(np.repeat(inputs, self.draws, axis=0), 2.0 ** (8 * self._integer.itemsize - 2))
+        for words in self._rounds(coins):
+            columns = columns[self._shuffle]
+            columns >>= self._halvings
+            columns *= _signs(words)
             columns = hadamard_transform(columns)
         # With the symbol in its low bits each key differs from all others, so sorting gives every axis one rank.
         low_bits = 2 * self.axes - 1
@@ -67,14 +84,20 @@ class Cap(Randomizer):
         return symbols.reshape(ranks.shape)
 
     def directions(self, symbols: Ints, coins: Array) -> Array:
-        """The sum of the directions that each report names, shaped (size, people). Each had length axes**1.5."""
+        """The direction that each symbol names, `direction_length` long in all `axes`, shaped (size, people, draws)."""
         named = symbols.ravel()
         columns = np.zeros((self.axes, len(named)), self._integer)
-        columns[named >> 1, np.arange(len(named))] = 1 - 2 * (named & 1)
-        for signs in self._signs(coins)[::-1]:
+        columns[named >> 1, np.arange(len(named))] = (1 - 2 * (named & 1)) * (_GRID << self._halvings)
+        for words in self._rounds(coins)[::-1]:
             columns = hadamard_transform(columns)
-            columns *= signs
-        return columns[: self.size].reshape(self.size, *symbols.shape).sum(axis=2, dtype=np.int64)
+            columns >>= self._halvings
+            columns *= _signs(words)
+            columns = columns[np.argsort(self._shuffle)]
+        return columns[: self.size].reshape(self.size, *symbols.shape)
+
+    def _rounds(self, coins: Array) -> Array:
+        """The coins, shaped (rounds, words, people * draws)."""
+        return np.ascontiguousarray(coins.reshape(len(coins) * self.draws, ROUNDS, -1).transpose(1, 2, 0))
 
     def _lifted(self, inputs: Array, length: float) -> Array:
         """Each input as a column of integers, of about this length."""
@@ -85,14 +108,14 @@ class Cap(Randomizer):
         columns[self.size] = length * np.sqrt(np.maximum(1 - squares, 0.0))
         return columns
 
-    def _signs(self, coins: Array) -> Array:
-        """-1 or 1 for each round, axis and draw: the bits of the coins, from each word's highest down."""
-        words = np.ascontiguousarray(coins.reshape(len(coins) * self.draws, -1).T).view(np.int32)
-        signs: Array = words[:, None, :] << np.arange(32, dtype=np.int32)[:, None]
-        signs >>= 31
-        signs |= 1
-        return signs.reshape(ROUNDS, self.axes, -1)
+
+def _signs(words: Array) -> Array:
+    """Each row of words as 32 rows of -1 for a set bit and 1 for a clear one, from the highest bit down."""
+    signs: Array = words.view(np.int32)[:, None, :] << np.arange(32, dtype=np.int32)[:, None]
+    signs >>= 31
+    signs |= 1
+    return signs.reshape(-1, words.shape[1])
 
 
 def fewest_axes(size: int) -> int:
-    return max(FEWEST_AXES, 2 ** math.ceil(math.log2(size + 1)))
+    return max(FEWEST_AXES, 1 << size.bit_length())
