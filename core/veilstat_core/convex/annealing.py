@@ -20,7 +20,6 @@ from veilstat_core.oracles.protocol import Oracle
 
 _VALUES = (10_000, 100_000)
 """The limit on values lies between these, by the size of the table."""
-_WIDTH_OF_A_VALUE = 3
 _COLDEST = 1e7
 """With no accuracy given, the most that alpha times the objective's range may reach."""
 _USEFUL_NOISE = 0.01
@@ -120,4 +119,4 @@ def _error(problem: Problem, oracle: Oracle, cooling: _Cooling) -> float:
 
 
 def _most_values(problem: Problem) -> int:
-    return affordable(problem.rows, 1, _WIDTH_OF_A_VALUE, _VALUES)
+    return affordable(problem.rows * problem.objective.width, 1, _VALUES)

@@ -25,6 +25,11 @@ class Body(ABC):
     def radius(self, p: float, dimension: int) -> float:
         """A bound on the l_p norm of the set's points, or infinity."""
 
+    @property
+    def step_work(self) -> int:
+        """The cost of a projection, in numbers that a scan would handle meanwhile, if that is worth counting."""
+        return 0
+
     def frame(self, dimension: int) -> tuple[Floats, Floats]:
         """A point well inside, and independent rows that span the set's directions, each about as long as the set."""
         return np.zeros(dimension), self.radius(np.inf, dimension) * np.eye(dimension)

@@ -113,4 +113,4 @@ def _tuned_rounds(problem: Problem, oracle: Oracle) -> int:
 
 def _most_rounds(problem: Problem) -> int:
     fewest, most = (problem.dimension * cuts for cuts in _CUTS_PER_DIMENSION)
-    return affordable(problem.rows, problem.dimension, problem.dimension, (fewest, min(most, _MOST_CUTS)))
+    return affordable(problem.rows * problem.dimension, problem.dimension, (fewest, min(most, _MOST_CUTS)))

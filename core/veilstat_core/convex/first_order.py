@@ -99,5 +99,5 @@ def noise_cost(noise: float, stiffness: Floats, smoothness: float) -> Floats:
 
 
 def _most_rounds(problem: Problem, oracle: Oracle) -> int:
-    limit = affordable(problem.rows, problem.dimension, problem.objective.width, ROUNDS)
+    limit = affordable(problem.rows * problem.objective.width + problem.domain.step_work, problem.dimension, ROUNDS)
     return min(limit, whole_rounds(oracle.population.people / _SMALLEST_COHORT)) if oracle.kind == "local" else limit

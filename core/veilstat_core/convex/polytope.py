@@ -15,6 +15,7 @@ from veilstat_core.norms import length, shrunk, soft_threshold
 
 MAX_FACETS = 400
 MAX_DIMENSION = 128
+MAX_ENTRIES = 4_096
 Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 _INFEASIBLE = 2
 _MOST_CROSSINGS = 10
@@ -33,6 +34,8 @@ class Polytope(Model, Domain):
     def check(self, dimension: int) -> None:
         if len(self.b) != len(self.A) or any(len(row) != dimension for row in self.A):
             raise Invalid(f"x has {dimension} coordinates. Give each row of A that many numbers, and a limit in b.")
+        if np.count_nonzero(self.A) > MAX_ENTRIES:
+            raise Invalid(f"A may have at most {MAX_ENTRIES:,} entries that are not 0. Use fewer inequalities.")
         if self.radius(np.inf, dimension) > 1e9:
             raise Invalid("The polytope reaches past 1e9. Add inequalities that limit each coordinate.")
 
@@ -53,13 +56,18 @@ class Polytope(Model, Domain):
             raise Invalid("the polytope is flat, so a random walk cannot move in it")
         return ball.x[:-1], np.diag(widths)
 
+    @property
+    def step_work(self) -> int:
+        return 100 * len(self.A[0]) * (len(self.A[0]) + len(self.A))
+
     def project(self, point: Floats) -> Floats:
         return self._nearest(point, *self._facets)[0]
 
     def project_sparsely(self, point: Floats, l1: float) -> Floats:
         """Within one orthant the l1 norm is linear. Cross to the next for as long as a zero coordinate gains by it."""
         normals, limits = self._facets
-        signs = np.where(self.project(soft_threshold(point, l1)) + 1e-12 * point < 0, -1.0, 1.0)
+        start = self.project(soft_threshold(point, l1))
+        signs = np.where(np.where(start == 0, point, start) < 0, -1.0, 1.0)
         for _ in range(_MOST_CROSSINGS):
             walls = np.vstack([normals, -np.diag(signs)]), np.append(limits, 0 * signs)
             nearest, pressures = self._nearest(point - l1 * signs, *walls)

@@ -67,6 +67,6 @@ class Solution:
     """Where x was sought."""
 
 
-def affordable(rows: float, answers: int, width: float, limits: tuple[int, int]) -> int:
-    """How many scans a run may make, if each handles `width` numbers for a row and gives `answers` noisy ones."""
-    return int(np.clip(_WORK / (rows * width + _ROWS_PER_DRAW * answers), *limits))
+def affordable(work: float, answers: int, limits: tuple[int, int]) -> int:
+    """How many scans a run may make, if each handles `work` numbers and gives `answers` noisy ones."""
+    return int(np.clip(_WORK / (work + _ROWS_PER_DRAW * answers), *limits))

@@ -55,7 +55,7 @@ def learn(oracle: Oracle, examples: Examples, rule: Rule, rows: float = 0) -> Ha
     design = examples.design
     view = _View(design, _centre(oracle, design) if design.intercept else None)
     share = _UPDATES_SHARE + (0 if design.intercept else _CENTRE_SHARE)
-    rounds = _rounds(oracle, view, share, affordable(rows, design.size, len(design.terms), _ROUNDS))
+    rounds = _rounds(oracle, view, share, affordable(rows * len(design.terms), design.size, _ROUNDS))
     total, weights, mean, energy = np.zeros(design.size), np.zeros(design.size), np.zeros(design.size), 1e-200
     for t in range(1, rounds + 1):
         update = oracle.ask(view.mean(_violations(examples, weights, rule.margin / 2)), share / rounds).value
