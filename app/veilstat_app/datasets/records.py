@@ -96,13 +96,14 @@ def _declaration(stored: str) -> Declaration:
 
 def _dataset(row: Any) -> Dataset:
     declaration = _declaration(row.declaration)
+    counted = declaration.public_rows is None
     return Dataset(
         name=row.name,
         version=row.version,
         declaration=declaration,
         pending=_declaration(row.pending) if row.pending else None,
         file=row.file,
-        population=Population(row.people, row.people_error, declaration.max_rows) if row.file else None,
+        population=Population(row.people, row.people_error, declaration.max_rows, counted) if row.file else None,
         currency=Currency(row.delta),
         budget=Account(row.cap, row.spent),
         grant=None if row.grant_cap is None else Account(row.grant_cap, row.grant_spent),

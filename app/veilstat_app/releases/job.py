@@ -59,6 +59,10 @@ class Job(ABC):
         """
         return None
 
+    def outline(self, oracle: Oracle) -> Result:
+        """What else a quote shows, such as the method and its plan. It may use `oracle.forecast`, and never `ask`."""
+        return {}
+
     def witness(self, result: Result) -> Query | None:
         """For a long job in a session: the query whose agreement with the real rows vouches for `result`.
 

@@ -47,9 +47,10 @@ class Order:
         self._asked = request.model_dump(mode="json", exclude_defaults=True, exclude={"fresh", "quote", "dummy"})
 
     def quote(self) -> Release:
-        mechanism, units = self._request.mechanism, self._units
-        error = None if self._session else pricing.expected_error(self._dataset, mechanism, self.job, units)
-        return self._release(None, "quote", {"expected_error": error, "affordable": units <= self._dataset.left})
+        result: Result = {"expected_error": None, "affordable": self._units <= self._dataset.left}
+        if not self._session:
+            result |= pricing.outlook(self._dataset, self._request.mechanism, self.job, self._units)
+        return self._release(None, "quote", result)
 
     def rehearse(self) -> Release:
         """Run on made-up rows. A session's request gets central noise at the session's price."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from veilstat_app.datasets.records import Dataset
-from veilstat_app.releases.job import Job, Mechanism, ReleaseRequest
+from veilstat_app.releases.job import Job, Mechanism, ReleaseRequest, Result
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.table import MemoryTable, Table
 from veilstat_core.errors import Invalid
@@ -24,9 +24,10 @@ def paid_oracle(mechanism: Mechanism, table: Table, population: Population, curr
     return CentralOracle(table, population, currency.cost(units))
 
 
-def expected_error(dataset: Dataset, mechanism: Mechanism, job: Job, units: int) -> float | None:
-    error = job.expected_error(paid_oracle(mechanism, _NO_ROWS, dataset.facts.population, dataset.currency, units))
-    return error if error is not None and math.isfinite(error) else None
+def outlook(dataset: Dataset, mechanism: Mechanism, job: Job, units: int) -> Result:
+    """What public facts say that `units` would buy."""
+    outline = job.outline(_rowless_oracle(dataset, mechanism, units))
+    return outline | {"expected_error": _expected_error(dataset, mechanism, job, units)}
 
 
 def price(dataset: Dataset, request: ReleaseRequest, job: Job) -> int:
@@ -43,7 +44,7 @@ def price(dataset: Dataset, request: ReleaseRequest, job: Job) -> int:
 def _price_of_accuracy(dataset: Dataset, mechanism: Mechanism, job: Job, accuracy: float) -> int:
     """The least price that promises `accuracy`, to within 0.1%."""
     too_little, enough = 0, dataset.budget.cap
-    best = expected_error(dataset, mechanism, job, enough)
+    best = _expected_error(dataset, mechanism, job, enough)
     if best is None:
         raise Invalid("Public facts do not bound the error of this request. Give epsilon or rho in place of accuracy.")
     if best > accuracy:
@@ -53,6 +54,15 @@ def _price_of_accuracy(dataset: Dataset, mechanism: Mechanism, job: Job, accurac
         )
     while enough - too_little > max(1, enough // 1000):
         middle = max(math.isqrt(max(too_little, 1) * enough), too_little + 1)
-        error = expected_error(dataset, mechanism, job, middle)
+        error = _expected_error(dataset, mechanism, job, middle)
         too_little, enough = (too_little, middle) if error is not None and error <= accuracy else (middle, enough)
     return enough
+
+
+def _expected_error(dataset: Dataset, mechanism: Mechanism, job: Job, units: int) -> float | None:
+    error = job.expected_error(_rowless_oracle(dataset, mechanism, units))
+    return error if error is not None and math.isfinite(error) else None
+
+
+def _rowless_oracle(dataset: Dataset, mechanism: Mechanism, units: int) -> Oracle:
+    return paid_oracle(mechanism, _NO_ROWS, dataset.facts.population, dataset.currency, units)

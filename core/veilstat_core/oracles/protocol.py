@@ -23,6 +23,8 @@ class Population:
     error: float = 0.0
     """How far the true number may be from `people`, at 99% confidence."""
     max_rows: int = 1
+    counted: bool = False
+    """Whether `people` is a paid count, whose error is known, and not the steward's word."""
 
 
 @dataclass(frozen=True)
