@@ -58,7 +58,7 @@ export function saveFile(blob, name) {
 }
 
 /** Buy a release and wait for its end. `onProgress` gets the running release, if it lasts. */
-export async function buy(path, json, onProgress = () => {}) {
+export async function buy(path, json, onProgress) {
   let release = await call("POST", path, { json, headers: { Prefer: "respond-async, wait=1" } });
   while (release.status === "running") {
     onProgress(release);

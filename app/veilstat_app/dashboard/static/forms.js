@@ -2,6 +2,8 @@
 
 import { fill, h } from "./dom.js";
 
+export const NAME = { required: true, maxlength: 64, pattern: "[A-Za-z0-9][A-Za-z0-9_.@\\-]*", title: "Letters, digits and _ . @ -" };
+
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 export const input = (name, attributes) => h("input", { name, autocomplete: "off", ...attributes });
 export const amount = (name, attributes) => input(name, { type: "number", step: "any", min: 0, ...attributes });

@@ -1,6 +1,7 @@
 // The frame of the page, and which view fills it.
 
 import { get, hasKey, route, signOut } from "./api.js";
+import { setUpView } from "./declare/set-up.js";
 import { fill, h } from "./dom.js";
 import { button } from "./forms.js";
 import { currentSteps, href } from "./navigation.js";
@@ -8,7 +9,6 @@ import { notice, pageHead } from "./parts.js";
 import { analystsView } from "./views/analysts.js";
 import { datasetView } from "./views/dataset.js";
 import { homeView } from "./views/home.js";
-import { setUpView } from "./views/set-up.js";
 import { brand, signInView } from "./views/sign-in.js";
 
 const sidebar = h("aside.sidebar");

@@ -1,27 +1,13 @@
 // The steward's limits on one dataset: grants and the cap.
 
 import { call, get, route } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { epsilon, epsilonLeft, percent } from "../format.js";
 import { amount, button, confirm, field, form, select, submit } from "../forms.js";
 import { refresh } from "../navigation.js";
 import { badge, card, empty, meter, table } from "../parts.js";
 import { addAnalystForm } from "./analysts.js";
-import { protectionBadge } from "./wording.js";
-
-/** Says what a budget means, and follows its inputs as they change. */
-export function liveMeaning(epsilonInput, deltaInput) {
-  const node = h("div.notice.plain", { "aria-live": "polite" });
-  const asked = () => ({ epsilon: epsilonInput.value, delta: deltaInput.value });
-  const update = async () => {
-    const query = asked();
-    const meaning = query.epsilon > 0 && (await get(route("meaning"), query).catch(() => null));
-    if (JSON.stringify(query) === JSON.stringify(asked())) fill(node, meaning && [protectionBadge(meaning), " ", meaning.words]);
-  };
-  for (const control of [epsilonInput, deltaInput]) control.addEventListener("input", update);
-  update();
-  return node;
-}
+import { liveMeaning } from "./wording.js";
 
 function grantTable(at, grants) {
   if (!grants.length) return empty("Nobody has a grant yet.");

@@ -3,11 +3,9 @@
 import { call, get, route } from "../api.js";
 import { h } from "../dom.js";
 import { when } from "../format.js";
-import { button, confirm, field, form, inform, input, submit } from "../forms.js";
+import { NAME, button, confirm, field, form, inform, input, submit } from "../forms.js";
 import { refresh } from "../navigation.js";
 import { badge, card, empty, pageHead, table } from "../parts.js";
-
-export const NAME = { required: true, maxlength: 64, pattern: "[A-Za-z0-9][A-Za-z0-9_.@\\-]*", title: "Letters, digits and _ . @ -" };
 
 function showKey({ name, key }) {
   const shown = input("key", { value: key, readonly: true, class: "code", onfocus: () => shown.select() });

@@ -2,13 +2,13 @@
 
 import { get, route } from "../api.js";
 import { consoleView } from "../console/console.js";
+import { dataView } from "../declare/data.js";
 import { h } from "../dom.js";
 import { href } from "../navigation.js";
 import { pageHead } from "../parts.js";
 import { accessView } from "./access.js";
 import { budgetView } from "./budget.js";
 import { collectionsView } from "./collections.js";
-import { dataView } from "./data.js";
 import { historyView } from "./history.js";
 import { sessionsView } from "./sessions.js";
 import { outline, protectionBadge } from "./wording.js";

@@ -1,6 +1,6 @@
 // Releases that are still running.
 
-import { call, get, pause, route } from "../api.js";
+import { buy, call, get, pause, route } from "../api.js";
 import { fill, h } from "../dom.js";
 import { subject } from "../format.js";
 import { button } from "../forms.js";
@@ -9,7 +9,7 @@ import { card } from "../parts.js";
 
 const POLL_MS = 2000;
 
-export function jobLine(release) {
+function jobLine(release) {
   const cancel = () => call("POST", route("releases", release.id, "cancel"));
   return h(
     "div.job",
@@ -17,6 +17,15 @@ export function jobLine(release) {
     h("progress", { value: release.progress, "aria-label": "Progress" }),
     button("Cancel", cancel, { title: "Stop it. Its charge stays." }),
   );
+}
+
+/** Buy a release. While it runs, `holder` shows its progress and a way to cancel it. */
+export async function buyWatched(path, request, holder) {
+  const show = (release) => {
+    if (!holder.firstChild) fill(holder, jobLine(release));
+    holder.querySelector("progress").value = release.progress;
+  };
+  return buy(path, request, show).finally(() => fill(holder));
 }
 
 /** A card that is there only while something runs. Lines stay in place, so that their buttons keep the focus. */
