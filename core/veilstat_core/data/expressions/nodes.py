@@ -196,7 +196,8 @@ class Lookup(Expression):
         return self._table[:0] if part.empty else self._table[int(part.low - first) : int(part.high - first) + 1]
 
 
-ONE_ROW = Rows({"": np.zeros(1)})
+TRUE = Constant(1, "bool")
+_ONE_ROW = Rows({"": np.zeros(1)})
 
 
 def folded(expression: Expression) -> Expression:
@@ -204,7 +205,7 @@ def folded(expression: Expression) -> Expression:
     if not all(isinstance(operand, Constant) for operand in expression.operands):
         return expression
     with np.errstate(all="ignore"):
-        value = float(expression.numbers(ONE_ROW)[0])
+        value = float(expression.numbers(_ONE_ROW)[0])
     if expression.type == "text" and not math.isnan(value):
         return Constant.of_text(expression.labels[int(value)])
     return Constant(value, expression.type)

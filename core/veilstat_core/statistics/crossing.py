@@ -1,0 +1,94 @@
+"""Where a rising curve passes zero, judging by noisy readings of it."""
+
+import math
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from veilstat_core.arrays import Floats, Mask
+
+_IN_DOUBT = 2.5
+"""New readings go wherever the curve is within this many deviations of zero."""
+_AVERAGED = 1.5
+"""The estimate averages the places where it is within this many."""
+
+
+class Axis:
+    """The places (start, high] where a value can be, with a prior belief that is half even and half logarithmic.
+
+    The logarithmic half makes bounds that are a million times too wide cost a round or two.
+    """
+
+    def __init__(self, low: float, high: float, whole: bool) -> None:
+        self.whole = whole and max(-low, high) < 2**52
+        self.start, self.high = low - self.whole, high
+        anchor, width = min(max(0.0, low), high), max(high - self.start, 1e-100)
+        finest = 1.0 if self.whole else min(width / 1_000, 0.01)
+        steps = finest * 2.0 ** np.arange(math.log2(width / finest) + 1)
+        self._places = np.unique(np.clip([*(anchor - steps), anchor, *(anchor + steps)], self.start, high))
+        self._beliefs = np.linspace(0, 0.5, len(self._places)) + (self._places - self.start) / width / 2
+
+    def belief(self, places: Floats) -> Floats:
+        return np.interp(places, self._places, self._beliefs)
+
+    def place(self, beliefs: Floats) -> Floats:
+        places = np.interp(beliefs, self._beliefs, self._places)
+        return np.rint(places) if self.whole else places
+
+
+class Crossing:
+    """All readings of one curve so far, pooled into a rising one. The cells are the stretches between readings."""
+
+    def __init__(self, axis: Axis, too_low: float, enough: float) -> None:
+        """Without noise, the crossing is spread evenly over the curve's rise from `too_low` to `enough`."""
+        self._axis, self._middle, self._rise = axis, (too_low + enough) / 2, enough - too_low
+        self._readings = np.empty((3, 0))
+        self._knots, self._curve, self._noise = np.array([axis.start, axis.high]), np.zeros(2), 0.0
+
+    def observe(self, places: Floats, values: Floats, deviations: Floats, ends: tuple[float, float]) -> None:
+        """Add readings. `ends` estimate the curve at the two ends of the axis."""
+        readings = np.hstack([self._readings, [places, values, 1 / np.maximum(deviations, 1e-3) ** 2]])
+        # Readings at one place are put in falling order, so that the regression pools them.
+        self._readings = places, values, weights = readings[:, np.lexsort((-readings[1], readings[0]))]
+        rising = isotonic_regression(values, weights=weights / weights.max()).x
+        self._knots = np.concatenate([[self._axis.start], places, [self._axis.high]])
+        self._curve = np.concatenate([[min(ends[0], rising[0])], rising, [max(ends[1], rising[-1])]])
+        self._noise = float(deviations.mean())
+
+    def next_edges(self, count: int) -> Floats:
+        """Places that split the doubt evenly."""
+        masses = self._masses(_IN_DOUBT)
+        if not self._noise and (unresolved := self._unresolved()).any():
+            masses = unresolved / unresolved.sum()
+        levels = (np.arange(count) + 1) / (count + 1)
+        return self._axis.place(np.interp(levels, np.append(0, np.cumsum(masses)), self._axis.belief(self._knots)))
+
+    def unresolved_rows(self) -> float:
+        """How much the curve rises over the cells in which closer readings would tell more."""
+        return float(np.diff(self._curve)[self._unresolved()].sum())
+
+    def value(self) -> float:
+        masses, lows, highs = self._masses(_AVERAGED), self._knots[:-1] + self._axis.whole, self._knots[1:]
+        middles = (np.minimum(lows, highs) + highs) / 2
+        for cell in np.flatnonzero(self._unresolved()):
+            middles[cell] = _roundest(lows[cell], highs[cell])
+        value = float(masses @ middles)
+        return round(value) if self._axis.whole and self._noise > 1 else value
+
+    def _masses(self, deviations: float) -> Floats:
+        """The belief that the crossing is in each cell."""
+        width = max(self._rise, 2 * deviations * self._noise)
+        return np.diff(np.clip(0.5 + (self._curve[1:-1] - self._middle) / width, 0, 1), prepend=0, append=1)
+
+    def _unresolved(self) -> Mask:
+        divisible = np.diff(self._knots) > (1 if self._axis.whole else 1e-13 * abs(self._knots[1:]))
+        steep = np.diff(self._curve) > max(2 * _IN_DOUBT * self._noise, 1e-6)
+        return divisible & steep & (self._masses(_IN_DOUBT) > (0.3 if self._noise else 1e-6))
+
+
+def _roundest(low: float, high: float) -> float:
+    """The shortest decimal in [low, high]. A narrow cell where the curve jumps holds a tie, which is usually round."""
+    if low <= 0 <= high:
+        return 0.0
+    middle = (low + high) / 2
+    return next(value for digits in range(17) if low <= (value := float(f"{middle:.{digits}e}")) <= high)

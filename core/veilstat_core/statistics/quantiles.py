@@ -1,0 +1,119 @@
+"""Quantiles, by histograms that close in on them.
+
+Let C(t) count the values up to t, out of n. The q-quantile is where the *excess* C(t) - qn passes 0, and a histogram
+gives the excess at each of its edges. A round puts its edges where the last round left that crossing in doubt, and has
+as many as the noise lets it tell apart. Once the noise and not the spacing limits every group, a last round takes all
+the budget that is left. Ties need no care: the excess jumps at a tied value, and the edges close in on the jump.
+
+The interval is tested apart from that search. Going up the edges of a round, the lower end rises while the excess is
+significantly too low. It can only pass the quantile if the test fails at the first edge beyond it, so a round risks one
+test on each side, however many edges it has. The rounds' risks add up to the stated one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilstat_core.arrays import Floats
+from veilstat_core.data.expressions import Expression
+from veilstat_core.data.expressions.groups import Grouping
+from veilstat_core.oracles.protocol import Oracle, Uncertainty
+from veilstat_core.queries.base import Predicate, both
+from veilstat_core.queries.totals import TotalsQuery
+from veilstat_core.statistics.crossing import Axis, Crossing
+from veilstat_core.statistics.histograms import counted, histogram
+from veilstat_core.statistics.intervals import Interval, Noisy
+from veilstat_core.statistics.totals import Variable, predicate
+
+MAX_ROUNDS = 9
+LAST_BINS = 6
+_FEWEST_BINS = 4
+_MOST_BINS = 64
+_ROUND_CELLS = 2**11
+"""Many groups get fewer bins each, since every cell costs a draw of noise."""
+_SEARCH_SHARE = 0.08
+_LAST_RISK = 0.7
+_HAIR = 1e-7
+"""Less than a row, and more than the rounding of an excess."""
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """Of one variable, over the rows where `where` holds."""
+
+    where: Expression
+    variables: tuple[Variable, ...]
+    level: float
+    discrete: bool = False
+    """The first value that has this share of the rows at or below it, and not an interpolation between two."""
+
+
+class Search:
+    """Asks for one quantile in every group, with `share` of the oracle's allowance."""
+
+    def __init__(
+        self, oracle: Oracle, quantile: Quantile, where: Predicate | None, grouping: Grouping, share: float
+    ) -> None:
+        self._oracle, self._grouping, self._level = oracle, grouping, quantile.level
+        self._where = both(where, predicate(quantile.where))
+        (self._x,) = quantile.variables
+        self._axis = Axis(self._x.low, self._x.high, self._x.expression.range.whole)
+        # The quantile is above an edge whose excess is at most the first limit, and not once it reaches the second.
+        interpolates = not quantile.discrete or quantile.level == 0
+        self._limits = (-quantile.level, 1 - quantile.level) if interpolates else (-2 * _HAIR, -_HAIR)
+        self._crossings = [Crossing(self._axis, *self._limits) for _ in range(grouping.count)]
+        self._rounds: list[tuple[Floats, Noisy]] = []
+        self._search(share)
+
+    def estimate(self, confidence: float) -> Interval:
+        low, high = (np.full(self._grouping.count, end) for end in (self._axis.start, self._x.high))
+        searches = len(self._rounds) - 1
+        risks = [(1 - _LAST_RISK) / searches] * searches + [_LAST_RISK]
+        for (edges, excess), risk in zip(self._rounds, risks, strict=True):
+            _, least, most = excess.interval(1 - (1 - confidence) * risk)
+            below = np.logical_and.accumulate(most <= self._limits[0] + _HAIR / 2, axis=1)
+            above = np.logical_and.accumulate(least[:, ::-1] >= self._limits[1] - _HAIR / 2, axis=1)[:, ::-1]
+            low = np.maximum(low, np.where(below, edges, -np.inf).max(axis=1))
+            high = np.minimum(high, np.where(above, edges, np.inf).min(axis=1))
+        low, high = np.sort([low + self._axis.whole, high], axis=0)
+        value = np.clip([crossing.value() for crossing in self._crossings], low, high)
+        return Interval(value, low, high).clipped(self._x.low, self._x.high)
+
+    def _search(self, share: float) -> None:
+        groups, people, step = self._grouping.count, self._oracle.population.people, share * _SEARCH_SHARE
+        error = self._oracle.forecast(self._query(np.zeros((groups, _FEWEST_BINS - 1))), step)
+        noise = max(float((error.deviation + error.slack / 2).max()) * people, 1e-9)
+        most = min(max(_ROUND_CELLS // groups, _FEWEST_BINS), _MOST_BINS)
+        unresolved = [people / groups]
+        while unresolved and len(self._rounds) < MAX_ROUNDS - 1:
+            # With k bins the excess has a deviation near noise * sqrt(k) / 2, which should not exceed a bin's rows.
+            useful = (2 * float(np.median(unresolved)) / noise) ** (2 / 3)
+            exact = self._rounds and not self._rounds[-1][1].error.deviation.any()
+            self._ask(most if exact else int(min(max(useful, _FEWEST_BINS), most)), step)
+            unresolved = [rows for crossing in self._crossings if (rows := crossing.unresolved_rows())]
+        self._ask(LAST_BINS, share - step * len(self._rounds))
+
+    def _query(self, edges: Floats) -> TotalsQuery:
+        return histogram(self._x.expression.numbers, edges, self._where, self._grouping)
+
+    def _ask(self, bins: int, share: float) -> None:
+        edges = np.array([crossing.next_edges(bins - 1) for crossing in self._crossings])
+        counts = counted(self._oracle, self._query(edges), share, len(edges))
+        # A bin between equal edges is known to be empty.
+        real = np.diff(edges, prepend=self._axis.start if self._axis.whole else -np.inf, append=self._x.high) > 0
+
+        def weighed(parts: Floats, below: float, above: float) -> Floats:
+            running = np.cumsum(parts * real, axis=1)
+            found: Floats = below * running[:, :-1] + above * (running[:, -1:] - running[:, :-1])
+            return found
+
+        q = self._level
+        deviation = np.sqrt(weighed(counts.error.deviation**2, (1 - q) ** 2, q**2))
+        error = Uncertainty(deviation, weighed(counts.error.slack, 1 - q, q), counts.error.laplace)
+        excess = Noisy(weighed(counts.value, 1 - q, -q), error)
+        self._rounds.append((edges, excess))
+        totals = np.maximum((counts.value * real).sum(axis=1), 0)
+        for crossing, at, found, spread, rows in zip(
+            self._crossings, edges, excess.value, deviation, totals, strict=True
+        ):
+            crossing.observe(at, found, spread, (-q * rows, (1 - q) * rows))
