@@ -32,6 +32,8 @@ class Loss(ABC):
     outputs: int = 1
     smooth: ClassVar[bool] = True
     """Whether the slopes are continuous."""
+    saturates: ClassVar[bool] = False
+    """Whether the slopes have a bound that rows often come near."""
     natural: ClassVar[bool] = False
     """Whether scores have a scale of their own, as log odds do. Otherwise they have the target's."""
 
@@ -46,9 +48,9 @@ class Loss(ABC):
     @abstractmethod
     def bounds(self, scores: Span, targets: Span) -> Bounds: ...
 
-    def steepest(self, scores: Floats) -> Floats | None:
-        """Each row's largest slope over all targets, if rows often come near it."""
-        return None
+    def steepest(self, scores: Floats) -> Floats:
+        """If `saturates`, the norm of each row's slopes for the worst target."""
+        return np.ones(scores.shape[1])
 
     def start(self, mean: Floats) -> Floats:
         """Good scores for everyone, given the mean of the targets."""
@@ -86,7 +88,7 @@ def sigmoid(values: Floats) -> Floats:
 class Logistic(_Scalar):
     """The negative log likelihood of a target of 0 or 1, whose log odds are the score."""
 
-    natural = True
+    natural = saturates = True
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
         score: Floats = scores[0]
@@ -176,7 +178,7 @@ class Huber(Kinked):
 class _TwoSlopes(Kinked):
     """Linear on each side of its kink. Rounded off, its slope climbs from one to the other within `width` of it."""
 
-    smooth = False
+    smooth, saturates = False, True
 
     @abstractmethod
     def _sides(self, targets: Floats) -> tuple[Floats | float, float]:
@@ -223,9 +225,6 @@ class Hinge(_TwoSlopes):
     def _sides(self, targets: Floats) -> tuple[Floats, float]:
         return -targets, 1.0
 
-    def steepest(self, scores: Floats) -> Floats:
-        return np.ones(scores.shape[1])
-
     def start(self, mean: Floats) -> Floats:
         return 2 * mean - 1
 
@@ -249,7 +248,7 @@ class Multinomial(Curved):
     """The negative log likelihood of a class under the softmax of the scores. The targets are one-hot."""
 
     outputs: int
-    natural = True
+    natural = saturates = True
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
         lowered = scores - scores.max(axis=0)
@@ -282,16 +281,13 @@ class Distance(Loss):
     """The l2 distance from the scores to the targets. Its minimum is their geometric median."""
 
     outputs: int
-    smooth = False
+    smooth, saturates = False, True
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
         return np.sqrt(total((scores - targets) ** 2))
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         return (scores - targets) / np.maximum(self.values(scores, targets), 1e-100)
-
-    def steepest(self, scores: Floats) -> Floats:
-        return np.ones(scores.shape[1])
 
     def bounds(self, scores: Span, targets: Span) -> Bounds:
         farthest = np.maximum(scores[1] - targets[0], targets[1] - scores[0])

@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +13,8 @@ from veilstat_core.data.design import Design
 from veilstat_core.norms import conjugate, stretch
 from veilstat_core.queries.base import Query
 from veilstat_core.queries.linear import GradientQuery, Whitening
+from veilstat_core.queries.model_rows import Gradients, Scored, Slopes, Values
 from veilstat_core.queries.vectors import Vectors
-
-if TYPE_CHECKING:
-    from veilstat_core.data.design import Rows
 
 
 class MeanLoss(Objective):
@@ -34,26 +31,18 @@ class MeanLoss(Objective):
     def width(self) -> int:
         return self.loss.outputs * len(self.design.terms) + self.targets.size
 
-    def at(self, rows: "Rows", x: Floats) -> tuple[Floats, Floats]:
-        """The scores and the targets, as a loss takes them."""
-        return self.design.scores(rows, x.reshape(self.loss.outputs, -1)), self.targets.columns(rows)
+    def at(self, x: Floats, width: float = 0.0) -> Scored:
+        return Scored(self.loss, self.design, self.targets, x.reshape(self.loss.outputs, -1), width)
 
     def gradients(self, x: Floats) -> Vectors:
-        def gradients(rows: "Rows") -> Floats:
-            return self.loss.slopes(*self.at(rows, x)).T[:, :, None] * self.design.dense(rows)[:, None]
-
-        return Vectors(lambda rows: gradients(rows).reshape(len(rows), self.dimension), self.dimension)
+        return Vectors(Gradients(self.at(x)), self.dimension)
 
     def gradient_query(self, x: Floats, bound: float) -> Query:
         plain, gain = self._plain
-        slopes = self.loss.slopes
-        return GradientQuery(plain, lambda rows: slopes(*self.at(rows, x)) / gain, bound, self.loss.outputs)
+        return GradientQuery(plain, Slopes(self.at(x), 1 / gain), max(bound, 1e-50), self.loss.outputs)
 
     def values(self, points: Floats) -> Vectors:
-        def values(rows: "Rows") -> Floats:
-            return np.stack([self.loss.values(*self.at(rows, x)) for x in points], axis=1)
-
-        return Vectors(values, len(points))
+        return Vectors(Values([self.at(x) for x in points]), len(points))
 
     def lipschitz(self, domain: Body, p: float) -> float:
         return self._gradient_norm(self._bounds(self._scores_on(domain)), p)

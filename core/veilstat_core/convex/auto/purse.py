@@ -1,0 +1,65 @@
+"""An oracle's allowance, spent a little at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilstat_core.arrays import Floats
+from veilstat_core.oracles.protocol import Estimate, Oracle
+from veilstat_core.queries.base import Query, RowFunction
+from veilstat_core.queries.model_rows import HalfOctaves
+from veilstat_core.queries.totals import Count, TotalsQuery
+from veilstat_core.queries.vectors import Vectors
+
+_LEAST_NOISE = 1e-10
+"""Stands for rounding, when an oracle is exact."""
+_EDGES = 2 ** (np.arange(-28, 20) / 2)
+_TALLY_SHARES = 0.003, 0.02
+_USELESS = 0.08
+"""A histogram with more noise than this, as a share of the rows, tells less than a guess does."""
+
+
+@dataclass(frozen=True)
+class Tail:
+    """A `clip` that a chosen share of some sizes exceed, and the mean square of the sizes once clipped to it."""
+
+    clip: float
+    mean_square: float
+
+
+class Purse:
+    def __init__(self, oracle: Oracle, left: float = 1.0) -> None:
+        self.oracle, self.left = oracle, left
+
+    def ask(self, query: Query, share: float) -> Estimate:
+        self.left -= share
+        return self.oracle.ask(query, share)
+
+    def noise(self, size: int, share: float) -> float:
+        """The deviation of each coordinate of a mean of vectors that are clipped to length 1."""
+        query = Vectors.of_matrix("", size).within(1, 2)
+        return max(float(self.oracle.forecast(query, share).deviation.max()), _LEAST_NOISE)
+
+    def tail(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
+        """The value that `fraction` of the rows exceed, from a histogram of logarithms that is laid around `guess`.
+
+        If noise hides so small a fraction, it is the value for the least that shows. If noise hides all, it is None.
+        """
+        edges = min(max(guess, 1e-40), 1e40) * _EDGES
+        query = TotalsQuery([Count()], HalfOctaves(sizes, edges[0], len(edges)), len(edges))
+        least, most = _TALLY_SHARES
+        error = self.oracle.forecast(query, most)
+        noise, sure = float(error.deviation.max()), error.multiplier(1 - 1e-5)
+        if noise > _USELESS:
+            return None
+        share = most * (noise * sure / min(fraction, 0.04)) ** (1 if error.laplace else 2)
+        answer = self.ask(query, min(max(share, least), most))
+        noise = float(answer.error.deviation.min())
+        counts: Floats = np.where(answer.value > answer.error.deviation * error.multiplier(1 - 3e-3), answer.value, 0)
+        above = np.cumsum(counts[::-1])[::-1]
+        if above[0] < 0.3:
+            return None
+        allowed = min(max(fraction, noise * sure), above[0] * 0.9)
+        last = int(np.flatnonzero(above > allowed)[-1])
+        clip = float(edges[last] * 2 ** ((above[last] - allowed) / counts[last] / 2))
+        return Tail(clip, float(counts @ np.minimum(edges * 2**0.25, clip) ** 2 / above[0]))

@@ -1,0 +1,91 @@
+"""Where each coordinate's values really lie. Declared bounds are often far wider."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilstat_core.arrays import Floats
+from veilstat_core.convex.auto.purse import Purse
+from veilstat_core.data.design import Design, Levels, Number
+from veilstat_core.queries.model_rows import Standardized
+from veilstat_core.queries.totals import Count, TotalsQuery
+from veilstat_core.queries.vectors import Vectors
+
+_SHARE = 0.025
+"""For the levels of the categories, and for each look at the numbers."""
+_ZOOMS = 4
+_NARROWEST = 1e-5
+"""The least spread, as a share of a coordinate's largest magnitude."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    mean: Floats
+    spread: Floats
+    """About the standard deviation. Where noise hides it, it is too large and never too small."""
+    weight: Floats
+    """For a level or a flag, how many times its rows outnumber the noise in their count. Otherwise infinity."""
+
+
+def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
+    """A profile of each design."""
+    terms = [term for design in designs for term in design.terms]
+    sizes = [term.size for term in terms]
+    spans, low, high, numeric = (
+        np.concatenate([getattr(design, name) for design in designs]) for name in ("spans", "low", "high", "numeric")
+    )
+    least = _NARROWEST * spans
+    flags = np.repeat([isinstance(term, Levels) or term.binary for term in terms], sizes)
+    mean, noise = (low + high) / 2, np.zeros(len(spans))
+
+    tallies = [tally for design in designs for tally in _tallies(design)]
+    for tally, places in zip(tallies, _level_places(terms), strict=True):
+        answer = purse.ask(tally, _SHARE / len(tallies))
+        mean[places], noise[places] = answer.value, answer.error.deviation
+
+    places = np.flatnonzero(numeric & (high > low))
+    if count := len(places):
+        half = (high - low)[places] / 2
+        values = Vectors(Standardized(designs, places, mean[places], half, folded=False), count)
+        answer = purse.ask(values.within(1, math.inf), _SHARE * 0.6)
+        mean[places] += answer.value * half
+        noise[places] = answer.error.deviation * half
+
+    mean = np.clip(mean, low, high)
+    rarer = np.minimum(mean - low, np.where(numeric, high - mean, np.inf))
+    weight = np.where(flags, rarer / np.maximum(noise, 1e-12 * spans), np.inf)
+    # No distribution within the bounds has a larger variance, by the Bhatia-Davis inequality. A level is given that of
+    # an independent count, so that the levels and the intercept are not collinear.
+    margin = np.maximum(noise * 2, np.minimum(0.5 / purse.oracle.population.people, 0.25) * (high - low))
+    widest = np.sqrt((mean - low + margin) * np.where(numeric, high - mean + margin, 1))
+    spread = np.where(high > low, np.minimum(widest, np.where(numeric, (high - low) / 2, 1)), spans)
+
+    places = np.flatnonzero(~flags & (high > low))
+    scale = spread[places]
+    for _ in range(_ZOOMS):
+        reach, count = math.sqrt(2 * len(places) + 6), len(places)
+        if not count or (error := reach * purse.noise(2 * count, _SHARE)) > 0.15:
+            break
+        folded = Vectors(Standardized(designs, places, mean[places], scale, folded=True), 2 * count)
+        shift, size = purse.ask(folded.within(reach, 2), _SHARE).value.reshape(2, count)
+        mean[places] = np.clip(mean[places] + shift * scale, low[places], high[places])
+        found = (size > 3 * error) & (abs(shift) < 0.7 * size)
+        scale = np.maximum(scale * (1.25 * np.maximum(size, 0) + np.where(found, 0.5, 2) * error), least[places])
+        # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
+        spread[places[found]] = np.minimum(scale, spread[places])[found]
+        places, scale = places[~found], scale[~found]
+
+    ends = np.cumsum([design.size for design in designs])[:-1]
+    parts = (np.split(values, ends) for values in (mean, np.maximum(spread, least), weight))
+    return [Profile(*each) for each in zip(*parts, strict=True)]
+
+
+def _tallies(design: Design) -> list[TotalsQuery]:
+    return [TotalsQuery([Count()], term.function, term.size) for term in design.terms if isinstance(term, Levels)]
+
+
+def _level_places(terms: Sequence[Number | Levels]) -> list[slice]:
+    ends = np.cumsum([term.size for term in terms])
+    return [slice(end - term.size, end) for term, end in zip(terms, ends, strict=True) if isinstance(term, Levels)]
