@@ -23,15 +23,23 @@ from veilstat.errors import (
 _HOMES = {
     "Budget": "records",
     "Client": "client",
+    "Collection": "collection",
     "Dataset": "dataset",
+    "Halfspace": "models",
+    "Model": "models",
+    "Quote": "records",
     "Release": "records",
+    "Session": "session",
     "connect": "client",
 }
 
 if TYPE_CHECKING:
     from veilstat.client import Client, connect
+    from veilstat.collection import Collection
     from veilstat.dataset import Dataset
-    from veilstat.records import Budget, Release
+    from veilstat.models import Halfspace, Model
+    from veilstat.records import Budget, Quote, Release
+    from veilstat.session import Session
 else:
 
     def __getattr__(name):
@@ -47,14 +55,19 @@ __all__ = [
     "BadKey",
     "Budget",
     "Client",
+    "Collection",
     "Conflict",
     "Dataset",
+    "Halfspace",
     "Invalid",
+    "Model",
     "NotAllowed",
     "NotFound",
     "OverBudget",
+    "Quote",
     "Release",
     "ReleaseFailed",
+    "Session",
     "TooLarge",
     "TooMany",
     "Unavailable",

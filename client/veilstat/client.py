@@ -1,18 +1,19 @@
 """A connection to the service, as a steward or as an analyst."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import httpx
 import pandas as pd
 
-from veilstat.columns import ColumnSpec, declaration
+from veilstat.collection import Collection
+from veilstat.columns import ColumnSpec, declared, is_blank
 from veilstat.dataset import Dataset
-from veilstat.errors import BadKey, Invalid
-from veilstat.files import Table
+from veilstat.errors import BadKey, Conflict, Invalid, OverBudget
+from veilstat.files import Table, send_table
 from veilstat.records import Release
-from veilstat.transport import Transport, route
+from veilstat.transport import Json, Transport, route
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -46,48 +47,98 @@ class Client:
         """Those that the caller may use."""
         return [self.dataset(view["name"]) for view in self._transport.call("GET", route("datasets"))]
 
+    def collection(self, name: str) -> Collection:
+        return Collection(self._transport, name)
+
+    def collections(self) -> list[Collection]:
+        return [self.collection(view["name"]) for view in self._transport.call("GET", route("collections"))]
+
     def release(self, release_id: str) -> Release:
         """A stored release, as it stands now."""
         return Release.model_validate(self._transport.call("GET", route("releases", release_id)))
+
+    def release_csv(self, release_id: str) -> str:
+        """A stored query's rows, as CSV that is safe to open in a spreadsheet."""
+        return self._transport.send("GET", route("releases", release_id, "csv")).text
 
     def cancel(self, release_id: str) -> Release:
         """Stop a running release. Its charge stays."""
         path = route("releases", release_id, "cancel")
         return Release.model_validate(self._transport.call("POST", path, repeatable=True))
 
+    def draft(self, table: Table, **file_options: Any) -> dict[str, Json]:
+        """The names and likely types of a table's columns, for `create`. It has no bound and no category."""
+        return dict(send_table(self._transport, "POST", route("drafts"), table, file_options)["columns"])
+
     def create(
         self,
         name: str,
-        table: Table | None,
+        table: Table,
         columns: Mapping[str, ColumnSpec],
         *,
         epsilon: float,
         delta: float = 1e-6,
-        nullable: Collection[str] = (),
+        nullable: Sequence[str] = (),
         person: str | None = None,
         max_rows: int | None = None,
-        public_rows: int | None = None,
-        mechanisms: Sequence[str] | None = None,
-        description: str | None = None,
+        discover: float | None = None,
         file_options: Mapping[str, Any] | None = None,
+        **fields: Any,
     ) -> Dataset:
-        """Declare a dataset with its lifetime budget, and upload `table`, a DataFrame or a path, if there is one.
+        """Declare a dataset with its budget for life, and upload `table`, a DataFrame or a path.
 
         `person` names the column that says whose row it is, and `max_rows` is how many rows to keep for each person.
-        A table that is refused leaves no dataset behind, so the mended call can simply be made again.
+        `discover` is the epsilon to pay for finding the bounds and categories that `columns` leaves blank. `fields` are
+        the rest of the declaration: `public_rows`, `mechanisms` and `description`.
+
+        A table that is refused, with nothing spent, leaves no dataset behind: mend the call and make it again.
         """
-        more = {"public_rows": public_rows, "mechanisms": mechanisms, "description": description}
-        body = declaration(columns, nullable, person, max_rows) | {key: v for key, v in more.items() if v is not None}
+        if (person is None) != (max_rows is None):
+            raise ValueError("Give person, the column of ids, together with max_rows, the rows to keep for each one.")
+        if person is not None:
+            fields["privacy_unit"] = {"column": person, "max_rows": max_rows}
+        schema, options = declared(columns, nullable), file_options or {}
+        schema.pop(str(person), None)
+        blank = {name: column for name, column in schema.items() if is_blank(column)}
+        if blank and discover is None:
+            raise ValueError(f"Give bounds or categories for {', '.join(blank)}, or pay for them with discover.")
+        if blank:
+            provisional = self._transport.call("GET", route("drafts", "provisional"))
+            schema |= {name: provisional[column["type"]] | column for name, column in blank.items()}
         budget = {"epsilon": epsilon, "delta": delta}
-        self._transport.call("POST", route("datasets"), json=body | {"name": name, "budget": budget})
+        self._transport.call(
+            "POST", route("datasets"), json={"name": name, "columns": schema, "budget": budget} | fields
+        )
         dataset = self.dataset(name)
-        if table is not None:
-            try:
-                dataset.upload(table, **(file_options or {}))
-            except (Invalid, OSError, ValueError, TypeError):
-                dataset.delete()
-                raise
+        try:
+            missed = dataset.discover(table, epsilon=discover, **options)["not_found"] if blank and discover else None
+            if missed is None:
+                dataset.upload(table, **options)
+        except (Invalid, OverBudget, OSError, ValueError, TypeError):
+            dataset.delete()
+            raise
+        if missed:
+            raise Conflict(
+                f"Too few people for this price in {', '.join(missed)}. What else was found is kept: declare these "
+                f"with dataset({name!r}).mend(...), then upload."
+            )
+        if missed is not None:
+            dataset.upload(table, **options)
         return dataset
+
+    def create_collection(
+        self,
+        name: str,
+        columns: Mapping[str, ColumnSpec],
+        *,
+        epsilon: float,
+        nullable: Sequence[str] = (),
+        **fields: Any,
+    ) -> Collection:
+        """Publish a schema for devices to report on, once each, at this local epsilon."""
+        body = {"name": name, "columns": declared(columns, nullable), "epsilon": epsilon} | fields
+        self._transport.call("POST", route("collections"), json=body)
+        return self.collection(name)
 
     def add_analyst(self, name: str) -> str:
         """The new analyst's key, which the service shows only this once."""

@@ -4,26 +4,26 @@ import datetime
 from collections.abc import Collection, Mapping
 from typing import Any
 
-ColumnSpec = tuple[Any, Any] | range | list[Any] | type[bool] | Mapping[str, Any]
+ColumnSpec = tuple[Any, Any] | range | list[Any] | type | Mapping[str, Any]
 """`(0, 100)` for a number, two dates for a date, `range(18, 91)` for a whole number, a list for a category, `bool`,
-or the service's own form, such as `{"type": "int", "min": 0, "max": 9, "unit": "years"}`."""
+or the service's own form, such as `{"type": "int", "min": 0, "max": 9, "unit": "years"}`. A bare `int`, `float`, `str`
+or `datetime.date` leaves the bounds or the categories to a paid discovery."""
+
+_TYPES = {bool: "bool", int: "int", float: "float", str: "category", datetime.date: "date"}
 
 
-def declaration(
-    columns: Mapping[str, ColumnSpec],
-    nullable: Collection[str] = (),
-    person: str | None = None,
-    max_rows: int | None = None,
-) -> dict[str, Any]:
-    """A schema in the service's form."""
+def declared(columns: Mapping[str, ColumnSpec], nullable: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+    """The columns in the service's form."""
     if unknown := sorted(set(nullable) - set(columns)):
         raise ValueError(f"nullable takes a list of declared columns, and {unknown[0]!r} is not one.")
-    if (person is None) != (max_rows is None):
-        raise ValueError("Give person, the column of ids, together with max_rows, the rows to keep for each person.")
-    declared = {name: _column(name, spec) for name, spec in columns.items()}
-    for name in nullable:
-        declared[name]["nullable"] = True
-    return {"columns": declared} | ({"privacy_unit": {"column": person, "max_rows": max_rows}} if person else {})
+    return {
+        name: _column(name, spec) | ({"nullable": True} if name in nullable else {}) for name, spec in columns.items()
+    }
+
+
+def is_blank(column: Mapping[str, Any]) -> bool:
+    """Whether a column has a type that needs bounds or categories, and has none."""
+    return column.get("type") in {*_TYPES.values()} - {"bool"} and not column.keys() & {"min", "max", "values"}
 
 
 def _column(name: str, spec: object) -> dict[str, Any]:
@@ -38,8 +38,8 @@ def _column(name: str, spec: object) -> dict[str, Any]:
             return {"type": "date", "min": low.isoformat()[:10], "max": high.isoformat()[:10]}
         case tuple((low, high)) if not isinstance(low, str):
             return {"type": "float", "min": float(low), "max": float(high)}
-        case type() if spec is bool:
-            return {"type": "bool"}
+        case type() if spec in _TYPES:
+            return {"type": _TYPES[spec]}
     raise ValueError(
         f"Declare {name!r} as (min, max) for a number or a date, range(min, max + 1) for a whole number, "
         f"a list for a category, or bool; not as {spec!r}."

@@ -1,14 +1,15 @@
 """One dataset: its schema, its budget, and the steward's acts on it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from veilstat.columns import ColumnSpec, declaration
+from veilstat.columns import ColumnSpec, declared
 from veilstat.files import FilePath, Table, save, send_table
 from veilstat.questions import Questions
-from veilstat.records import Budget, Grant
+from veilstat.records import Budget, Grant, SessionStatus
+from veilstat.session import Session
 from veilstat.transport import Json
 
 _DECLARED = ("columns", "privacy_unit", "public_rows", "mechanisms", "description")
@@ -44,10 +45,39 @@ class Dataset(Questions):
         """Save every release and act of the steward that the caller may see, as CSV."""
         save(self._transport, self._route("audit"), path)
 
+    def open_session(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        epsilon: float | None = None,
+        rho: float | None = None,
+        shared: bool = False,
+    ) -> Session:
+        """Pay once for any number of answers about `columns`, by default all. The steward may make it `shared`."""
+        opened = self.ask("sessions", columns=columns and list(columns), epsilon=epsilon, rho=rho, shared=shared)
+        return self.session(opened["result"]["session"])
+
+    def session(self, session_id: str) -> Session:
+        return Session(self._transport, self.name, session_id)
+
+    def sessions(self) -> list[SessionStatus]:
+        """The latest, newest first. An analyst sees their own and the shared ones."""
+        return [SessionStatus(**view) for view in self._transport.call("GET", self._route("sessions"))]
+
     def upload(self, table: Table, **file_options: Any) -> Json:
         """Load a DataFrame or a file as the next version, and return the load report."""
         self.load_report = report = dict(send_table(self._transport, "PUT", self._route("data"), table, file_options))
         return report
+
+    def discover(self, table: Table, columns: Sequence[str] = (), *, epsilon: float, **file_options: Any) -> Json:
+        """Pay to have bounds and categories found privately, and mend the schema with them for the next upload.
+
+        By default it looks at the columns that have none yet. The result names those that were `not_found`.
+        """
+        asked = {"epsilon": epsilon, "columns": list(columns)} | file_options
+        found = dict(send_table(self._transport, "POST", self._route("discoveries"), table, asked)["result"])
+        self.mend(found["columns"])
+        return found
 
     def mend(
         self, columns: Mapping[str, ColumnSpec] | None = None, *, nullable: Collection[str] = (), **fields: Any
@@ -58,7 +88,7 @@ class Dataset(Questions):
         """
         view = self.describe()
         now = {field: (view["pending"] or view)[field] for field in _DECLARED}
-        changed = declaration(now["columns"] | dict(columns or {}), nullable)
+        changed = {"columns": declared(now["columns"] | dict(columns or {}), nullable)}
         self._transport.call("PUT", self._route(), json=now | changed | fields, repeatable=True)
 
     def set_cap(self, epsilon: float) -> None:

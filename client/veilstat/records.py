@@ -75,3 +75,22 @@ class Quote(Record):
     affordable: bool
     expected_error: float | None
     """The 95% half-width or the excess loss, or None where public facts do not bound it."""
+    plan: dict[str, Any]
+    """Whatever else the service foresees, such as the method."""
+
+
+class SessionStatus(Record):
+    id: str
+    owner: str
+    shared: bool
+    status: Literal["open", "exhausted", "closed"]
+    created_at: datetime
+    columns: list[str]
+    cost: Spend
+    updates_left: int
+    tolerance: float | None
+    """The half-width, in rows, of the interval that a count would now get."""
+    typical_error: float
+    answers: int
+    direct_cost: Spend
+    """What as many answers would have cost without the session."""

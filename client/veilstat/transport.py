@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
@@ -67,34 +68,37 @@ class Transport:
         response = self.send(method, path, **options)
         return response.json() if response.content else None
 
-    def release(self, path: str, request: Json) -> Json:
-        """Buy a release, and wait for it. Quick work takes one round trip."""
+    def order(self, path: str, request: Json) -> Json:
+        """Pay for a request, leaving out fields that are None. Quick work comes back done, in one round trip."""
+        given = {field: value for field, value in request.items() if value is not None}
         headers = {"Prefer": "respond-async, wait=1", "Idempotency-Key": uuid.uuid4().hex}
-        return self.finished(self.call("POST", path, json=request, headers=headers, repeatable=True))
+        return dict(self.call("POST", path, json=given, headers=headers, repeatable=True))
 
-    def finished(self, release: Json) -> Json:
-        """The release once it has ended. An interrupt leaves it running, and the same request then collects it."""
-        if release["status"] == "running":
-            release = self._follow(release) | {"replayed": release["replayed"]}
-        if release["status"] in ("failed", "cancelled"):
-            raise ReleaseFailed(f"Release {release['id']} ended as {release['status']}. Its charge stays.")
-        return release
+    def release(self, path: str, request: Json) -> Json:
+        """Buy a release, and wait for it. An interrupt leaves it running, and the same request then collects it."""
+        first = self.order(path, request)
+        ended = self.follow(first, route("releases", str(first["id"])), itemgetter("progress"))
+        return ended | {"replayed": first["replayed"]}
+
+    def follow(self, work: Json, path: str, progress: Callable[[Json], float]) -> Json:
+        """Read `work` again from `path` until it has ended with a result."""
+        if work["status"] == "running":
+            pause = 0.02
+            with self.bar(work["kind"], 1, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+                while work["status"] == "running":
+                    time.sleep(pause)
+                    pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
+                    work = self.call("GET", path)
+                    bar.update(progress(work) - bar.n)
+        if work["result"] is None:
+            raise ReleaseFailed(f"{work['id']} ended as {work['status']}, with no result. Its charge stays.")
+        return work
 
     def bar(self, label: str, total: float, **style: Any) -> Any:
         """A progress bar that appears only if the work lasts."""
         from tqdm.auto import tqdm
 
-        return tqdm(desc=label, total=total, delay=0.3, leave=False, disable=not self._progress, **style)
-
-    def _follow(self, release: Json) -> Json:
-        pause = 0.02
-        with self.bar(release["kind"], 1, bar_format="{l_bar}{bar}| {elapsed}") as bar:
-            while release["status"] == "running":
-                time.sleep(pause)
-                pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
-                release = self.call("GET", route("releases", release["id"]))
-                bar.update(release["progress"] - bar.n)
-        return release
+        return tqdm(desc=label, total=total, delay=0.3, miniters=0, leave=False, disable=not self._progress, **style)
 
 
 def _refusal(response: httpx.Response) -> VeilstatError:
