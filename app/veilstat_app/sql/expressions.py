@@ -95,7 +95,7 @@ class Translator:
             case exp.Paren():
                 return self.value(node.this)
             case exp.And() | exp.Or():
-                terms = [self.condition(term) for term in node.flatten(unnest=False)]  # type: ignore[no-untyped-call]
+                terms = [self.condition(term) for term in node.flatten(unnest=False)]
                 return conditions.all_of(terms) if isinstance(node, exp.And) else conditions.any_of(terms)
             case exp.In() if node.expressions:
                 return conditions.among(self.value(node.this), [self.value(item) for item in node.expressions])

@@ -51,7 +51,7 @@ def _subtract(a: Expression, b: Expression) -> Expression:
 def _log(first: Expression, second: Expression | None = None) -> Expression:
     if second is None:
         return op.LOG10(first)
-    named = {Constant(2): op.LOG2, Constant(10): op.LOG10}
+    named: dict[Expression, op.Operator] = {Constant(2): op.LOG2, Constant(10): op.LOG10}
     return named[first](second) if first in named else op.DIVIDE(op.LN(second), op.LN(first))
 
 

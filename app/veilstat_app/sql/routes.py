@@ -1,15 +1,21 @@
 """Asking for statistics in SQL."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from veilstat_app.access.callers import Caller, Name
+from veilstat_app.problems import Conflict
 from veilstat_app.releases.desk import RELEASE_ROUTE, Desk, as_response
+from veilstat_app.releases.store import find_release
+from veilstat_app.services import Shared
 from veilstat_app.sql.request import QueryRequest
 from veilstat_app.sql.spreadsheet import as_csv
 
 router = APIRouter(tags=["queries"])
 
-_CSV = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 @router.post("/v1/datasets/{name}/queries", **RELEASE_ROUTE | {"responses": RELEASE_ROUTE["responses"] | _CSV})
@@ -20,3 +26,13 @@ async def queries(desk: Desk, request: QueryRequest, http: Request) -> Response:
         return as_response(release)
     headers = {"Location": f"/v1/releases/{release.id}"} if release.id else None
     return Response(await run_in_threadpool(as_csv, release.result), headers=headers, media_type="text/csv")
+
+
+@router.get("/v1/releases/{release_id}/csv", response_class=Response, responses=_CSV)
+def read_release_as_csv(services: Shared, caller: Caller, release_id: Name) -> Response:
+    """The rows of a stored answer to a query. Free."""
+    with services.database.reading() as connection:
+        release = find_release(connection, caller, release_id)
+    if release.kind != "queries" or release.result is None:
+        raise Conflict(f"Only a finished query has rows. Read this release at /v1/releases/{release_id}.")
+    return Response(as_csv(release.result), media_type="text/csv")

@@ -7,10 +7,12 @@ from scipy.optimize import isotonic_regression
 
 from veilstat_core.arrays import Floats, Mask
 
-_IN_DOUBT = 2.5
+_IN_DOUBT = 3.0
 """New readings go wherever the curve is within this many deviations of zero."""
-_AVERAGED = 1.5
+_AVERAGED = 2.0
 """The estimate averages the places where it is within this many."""
+_TIE = 1e-6
+"""A cell that is narrower than this, for its place, is taken to hold one value."""
 
 
 class Axis:
@@ -23,16 +25,16 @@ class Axis:
         self.whole = whole and max(-low, high) < 2**52
         self.start, self.high = low - self.whole, high
         anchor, width = min(max(0.0, low), high), max(high - self.start, 1e-100)
-        finest = 1.0 if self.whole else min(width / 1_000, 0.01)
+        self.finest = finest = 1.0 if self.whole else min(width / 1_000, 0.01)
         steps = finest * 2.0 ** np.arange(math.log2(width / finest) + 1)
         self._places = np.unique(np.clip([*(anchor - steps), anchor, *(anchor + steps)], self.start, high))
         self._beliefs = np.linspace(0, 0.5, len(self._places)) + (self._places - self.start) / width / 2
 
     def belief(self, places: Floats) -> Floats:
-        return np.interp(places, self._places, self._beliefs)
+        return np.asarray(np.interp(places, self._places, self._beliefs))
 
     def place(self, beliefs: Floats) -> Floats:
-        places = np.interp(beliefs, self._beliefs, self._places)
+        places: Floats = np.interp(beliefs, self._beliefs, self._places)
         return np.rint(places) if self.whole else places
 
 
@@ -47,7 +49,10 @@ class Crossing:
 
     def observe(self, places: Floats, values: Floats, deviations: Floats, ends: tuple[float, float]) -> None:
         """Add readings. `ends` estimate the curve at the two ends of the axis."""
-        readings = np.hstack([self._readings, [places, values, 1 / np.maximum(deviations, 1e-3) ** 2]])
+        weights = 1 / np.maximum(deviations, 1e-3) ** 2
+        old_places, _, old_weights = self._readings
+        outdone = (places[0] <= old_places) & (old_places <= places[-1]) & (old_weights < weights.min() / 2)
+        readings = np.hstack([self._readings[:, ~outdone], [places, values, weights]])
         # Readings at one place are put in falling order, so that the regression pools them.
         self._readings = places, values, weights = readings[:, np.lexsort((-readings[1], readings[0]))]
         rising = isotonic_regression(values, weights=weights / weights.max()).x
@@ -68,17 +73,26 @@ class Crossing:
         return float(np.diff(self._curve)[self._unresolved()].sum())
 
     def value(self) -> float:
-        masses, lows, highs = self._masses(_AVERAGED), self._knots[:-1] + self._axis.whole, self._knots[1:]
-        middles = (np.minimum(lows, highs) + highs) / 2
-        for cell in np.flatnonzero(self._unresolved()):
-            middles[cell] = _roundest(lows[cell], highs[cell])
-        value = float(masses @ middles)
-        return round(value) if self._axis.whole and self._noise > 1 else value
+        """The mean place of the crossing, taking the curve as straight within each cell."""
+        starts, stops, masses = self._knots[:-1], self._knots[1:], self._masses(_AVERAGED)
+        reach = self._width(_AVERAGED) / 2
+        near = np.clip(self._curve, self._middle - reach, self._middle + reach)
+        parts = ((near[:-1] + near[1:]) / 2 - self._curve[:-1]) / np.maximum(np.diff(self._curve), 1e-9)
+        places = starts + np.clip(parts, 0, 1) * (stops - starts)
+        if self._axis.whole:
+            value = float(masses @ np.minimum(np.maximum(places + 0.5, starts + 1), stops))
+            return round(value) if self._noise > 1 else value
+        for cell in np.flatnonzero((masses > 0) & (stops - starts < _TIE * np.maximum(abs(stops), self._axis.finest))):
+            places[cell] = _roundest(starts[cell], stops[cell])
+        return float(masses @ places)
 
     def _masses(self, deviations: float) -> Floats:
         """The belief that the crossing is in each cell."""
-        width = max(self._rise, 2 * deviations * self._noise)
-        return np.diff(np.clip(0.5 + (self._curve[1:-1] - self._middle) / width, 0, 1), prepend=0, append=1)
+        passed = np.clip(0.5 + (self._curve[1:-1] - self._middle) / self._width(deviations), 0, 1)
+        return np.diff(passed, prepend=0, append=1)
+
+    def _width(self, deviations: float) -> float:
+        return max(self._rise, 2 * deviations * self._noise)
 
     def _unresolved(self) -> Mask:
         divisible = np.diff(self._knots) > (1 if self._axis.whole else 1e-13 * abs(self._knots[1:]))
@@ -87,7 +101,7 @@ class Crossing:
 
 
 def _roundest(low: float, high: float) -> float:
-    """The shortest decimal in [low, high]. A narrow cell where the curve jumps holds a tie, which is usually round."""
+    """The shortest decimal in [low, high], since that is what people record."""
     if low <= 0 <= high:
         return 0.0
     middle = (low + high) / 2

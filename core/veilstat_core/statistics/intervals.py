@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from veilstat_core.arrays import Floats
 from veilstat_core.oracles.protocol import Estimate, Uncertainty
 
-Weight = float | Floats
+Weight: TypeAlias = Floats | float
 
 
 class Interval(NamedTuple):
@@ -66,8 +66,9 @@ class Noisy:
 def combined(terms: Iterable[tuple[Noisy, Weight]]) -> Noisy:
     """A weighted sum. Laplace's quantiles still serve, since a sum of its draws has lighter tails than one draw."""
     (first, weight), *others = terms
-    value, deviation, slack = first.value * weight, first.error.deviation * abs(weight), first.error.slack * abs(weight)
+    size = np.abs(weight)
+    value, deviation, slack = first.value * weight, first.error.deviation * size, first.error.slack * size
     for term, weight in others:
-        value, slack = value + term.value * weight, slack + term.error.slack * abs(weight)
+        value, slack = value + term.value * weight, slack + term.error.slack * np.abs(weight)
         deviation = np.hypot(deviation, term.error.deviation * weight)
     return Noisy(value, Uncertainty(deviation, slack, first.error.laplace))

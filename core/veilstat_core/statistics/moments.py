@@ -121,7 +121,7 @@ class Covariance(Moment):
     """Take the square root, which makes a variance a standard deviation."""
 
     def needs(self) -> Needs:
-        return {total: float(abs(slope)) for total, slope in self.slopes(_TYPICAL_MEAN, _TYPICAL_MEAN, 0.1).items()}
+        return {total: float(np.abs(slope)) for total, slope in self.slopes(_TYPICAL_MEAN, _TYPICAL_MEAN, 0.1).items()}
 
     def slopes(self, mean_x: Weight, mean_y: Weight, covariance: Weight) -> dict[Total, Weight]:
         """The weights on the totals whose sum is 0, but for noise, if these are the true scaled moments."""
@@ -177,8 +177,9 @@ class Correlation(Moment):
         def radius(r: Floats) -> Floats:
             slopes: dict[Total, Weight] = {}
             remainder: Weight = 0.0
-            for part, weight in zip(parts, (1.0, -r * sd_y / sd_x / 2, -r * sd_x / sd_y / 2), strict=True):
-                remainder = remainder + abs(weight) * part.remainder
+            weights = np.ones_like(r), -r * sd_y / sd_x / 2, -r * sd_x / sd_y / 2
+            for part, weight in zip(parts, weights, strict=True):
+                remainder = remainder + np.abs(weight) * part.remainder
                 for total, slope in part.slopes(part.value).items():
                     slopes[total] = slopes.get(total, 0.0) + weight * slope
             return (_radius(measured, slopes, confidence) / both.rows + remainder) / np.maximum(least, _TINY**2)
@@ -200,14 +201,14 @@ class _Scaled:
         count = totals[Total(statistic.where)]
         self._least = 0.0 if x == y else -1.0
         self._counted = count.value > 0.5
-        self.rows = np.maximum(count.value, 0.5)
+        self.rows: Floats = np.maximum(count.value, 0.5)
         self._means, errors = [], []
         for variable in x, y:
             total = totals[Total(statistic.where, (variable,))]
             mean, (_, low, high) = total.value / self.rows, _mean(total, count, _NEARLY_SURE)
             self._means.append(mean)
             errors.append(np.maximum(high - mean, mean - low))
-        self.remainder = errors[0] * errors[1]
+        self.remainder: Floats = errors[0] * errors[1]
         """The most that the error has beyond the part that is linear in the noise."""
         self.value = combined((totals[total], slope) for total, slope in self.slopes(0.0).items()).value / self.rows
 

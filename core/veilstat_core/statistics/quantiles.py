@@ -2,7 +2,7 @@
 
 Let C(t) count the values up to t, out of n. The q-quantile is where the *excess* C(t) - qn passes 0, and a histogram
 gives the excess at each of its edges. A round puts its edges where the last round left that crossing in doubt, and has
-as many as the noise lets it tell apart. Once the noise and not the spacing limits every group, a last round takes all
+as many as the noise lets it tell apart. Once the noise and not the spacing limits every group, two last rounds take
 the budget that is left. Ties need no care: the excess jumps at a tied value, and the edges close in on the jump.
 
 The interval is tested apart from that search. Going up the edges of a round, the lower end rises while the excess is
@@ -17,7 +17,7 @@ import numpy as np
 from veilstat_core.arrays import Floats
 from veilstat_core.data.expressions import Expression
 from veilstat_core.data.expressions.groups import Grouping
-from veilstat_core.oracles.protocol import Oracle, Uncertainty
+from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
 from veilstat_core.queries.base import Predicate, both
 from veilstat_core.queries.totals import TotalsQuery
 from veilstat_core.statistics.crossing import Axis, Crossing
@@ -25,14 +25,15 @@ from veilstat_core.statistics.histograms import counted, histogram
 from veilstat_core.statistics.intervals import Interval, Noisy
 from veilstat_core.statistics.totals import Variable, predicate
 
-MAX_ROUNDS = 9
-LAST_BINS = 6
+MAX_ROUNDS = 10
+CLOSING_BINS = 6
 _FEWEST_BINS = 4
-_MOST_BINS = 64
+_MOST_BINS = 32
 _ROUND_CELLS = 2**11
 """Many groups get fewer bins each, since every cell costs a draw of noise."""
-_SEARCH_SHARE = 0.08
-_LAST_RISK = 0.7
+_SEARCH_SHARE = 0.06
+_CLOSING_SHARES = 0.2, 0.8
+"""Of what the search leaves."""
 _HAIR = 1e-7
 """Less than a row, and more than the rounding of an excess."""
 
@@ -67,8 +68,9 @@ class Search:
 
     def estimate(self, confidence: float) -> Interval:
         low, high = (np.full(self._grouping.count, end) for end in (self._axis.start, self._x.high))
-        searches = len(self._rounds) - 1
-        risks = [(1 - _LAST_RISK) / searches] * searches + [_LAST_RISK]
+        # A later round is sharper, and takes more of the risk.
+        claims = np.arange(len(self._rounds), 0, -1.0) ** -3
+        risks = claims / claims.sum()
         for (edges, excess), risk in zip(self._rounds, risks, strict=True):
             _, least, most = excess.interval(1 - (1 - confidence) * risk)
             below = np.logical_and.accumulate(most <= self._limits[0] + _HAIR / 2, axis=1)
@@ -82,16 +84,19 @@ class Search:
     def _search(self, share: float) -> None:
         groups, people, step = self._grouping.count, self._oracle.population.people, share * _SEARCH_SHARE
         error = self._oracle.forecast(self._query(np.zeros((groups, _FEWEST_BINS - 1))), step)
-        noise = max(float((error.deviation + error.slack / 2).max()) * people, 1e-9)
+        error = Noisy.totals(Estimate(np.zeros(len(error.slack)), error), people, (groups, -1)).as_counts().error
+        noise, slack = (max(float(part.max()), 1e-9) for part in (error.deviation, error.slack))
         most = min(max(_ROUND_CELLS // groups, _FEWEST_BINS), _MOST_BINS)
         unresolved = [people / groups]
-        while unresolved and len(self._rounds) < MAX_ROUNDS - 1:
-            # With k bins the excess has a deviation near noise * sqrt(k) / 2, which should not exceed a bin's rows.
-            useful = (2 * float(np.median(unresolved)) / noise) ** (2 / 3)
-            exact = self._rounds and not self._rounds[-1][1].error.deviation.any()
-            self._ask(most if exact else int(min(max(useful, _FEWEST_BINS), most)), step)
+        while unresolved and len(self._rounds) < MAX_ROUNDS - len(_CLOSING_SHARES):
+            # With k bins the excess is off by about (noise * sqrt(k) + slack * k) / 2. A bin should hold more rows.
+            rows = 2 * float(np.median(unresolved))
+            useful = min((rows / noise) ** (2 / 3), (rows / slack) ** (1 / 2), most)
+            self._ask(max(int(useful), _FEWEST_BINS), step)
             unresolved = [rows for crossing in self._crossings if (rows := crossing.unresolved_rows())]
-        self._ask(LAST_BINS, share - step * len(self._rounds))
+        left = share - step * len(self._rounds)
+        for part in _CLOSING_SHARES:
+            self._ask(CLOSING_BINS, left * part)
 
     def _query(self, edges: Floats) -> TotalsQuery:
         return histogram(self._x.expression.numbers, edges, self._where, self._grouping)
@@ -109,6 +114,9 @@ class Search:
 
         q = self._level
         deviation = np.sqrt(weighed(counts.error.deviation**2, (1 - q) ** 2, q**2))
+        if self._oracle.kind == "local":
+            # A person who is sampled into one side is missing from the other, so the two errors may add up.
+            deviation *= np.sqrt(2)
         error = Uncertainty(deviation, weighed(counts.error.slack, 1 - q, q), counts.error.laplace)
         excess = Noisy(weighed(counts.value, 1 - q, -q), error)
         self._rounds.append((edges, excess))

@@ -48,7 +48,7 @@ class Summary:
     def cells(self) -> int:
         """About how many noisy numbers it draws, at the least."""
         totals = {total for needs in _needs(self._moments, local=False) for total in needs}
-        searched = quantiles.MAX_ROUNDS * quantiles.LAST_BINS * len(self._quantiles)
+        searched = quantiles.MAX_ROUNDS * quantiles.CLOSING_BINS * len(self._quantiles)
         return self.grouping.count * (len(totals) + searched)
 
     @property

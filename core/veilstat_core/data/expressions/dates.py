@@ -41,7 +41,7 @@ def _calendar(name: str, function: Callable[[Ints], Ints], cycle: tuple[int, int
         return function(np.fmax(np.fmin(values, _FARTHEST), -_FARTHEST).astype(np.int64)) + values * 0
 
     rising = monotone(lambda end: float(on_floats(np.array([end]))[0]), whole=True)
-    return Operator(name, on_floats, (lambda _: Range(*map(float, cycle), True)) if cycle else rising, slow=True)
+    return Operator(name, on_floats, (lambda _: Range(cycle[0], cycle[1], True)) if cycle else rising, slow=True)
 
 
 _MONTH, _FIRST_DAY = _calendar("months", _month), _calendar("first_day", _first_day)

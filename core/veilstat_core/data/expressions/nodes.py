@@ -196,7 +196,7 @@ class Lookup(Expression):
         return self._table[:0] if part.empty else self._table[int(part.low - first) : int(part.high - first) + 1]
 
 
-TRUE = Constant(1, "bool")
+TRUE: Expression = Constant(1, "bool")
 _ONE_ROW = Rows({"": np.zeros(1)})
 
 

@@ -99,6 +99,10 @@ def _remainder(a: Floats, b: Floats) -> Floats:
     return np.copysign(np.minimum(abs(found), np.minimum(abs(a), abs(b))) + found * 0, a)
 
 
+def _first_known(a: Floats, b: Floats) -> Floats:
+    return np.where(np.isnan(a), b, a)
+
+
 ADD = Operator("+", np.add, corners(operator.add))
 SUBTRACT = Operator("-", np.subtract, corners(operator.sub))
 MULTIPLY = Operator("*", np.multiply, corners(operator.mul))
@@ -123,7 +127,7 @@ AT_MOST = Operator("at_most", np.minimum, corners(min))
 AT_LEAST = Operator("at_least", np.maximum, corners(max))
 LEAST = Operator("least", np.fmin, ranges.least, strict=False)
 GREATEST = Operator("greatest", np.fmax, ranges.greatest, strict=False)
-COALESCE = Operator("coalesce", lambda a, b: np.where(np.isnan(a), b, a), ranges.first_known, strict=False)
+COALESCE = Operator("coalesce", _first_known, ranges.first_known, strict=False)
 
 
 def multiply(a: Expression, b: Expression) -> Expression:
