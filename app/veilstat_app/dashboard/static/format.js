@@ -27,10 +27,10 @@ export const MECHANISMS = { central: "Central", local: "Local", pmw: "Sessions (
 
 /** One line that says what a release asked for. */
 export function subject({ kind, request }) {
-  if (request.sql) return request.sql;
+  if (request.sql) return [request.sql].flat().join("; ");
   if (request.features) {
-    const model = kind === "halfspaces" ? "halfspace" : (request.loss.name ?? request.loss);
-    return `${model}: ${request.target ?? ""} ~ ${request.features.join(" + ")}`;
+    const model = request.loss?.name ?? request.loss ?? "halfspace";
+    return `${model}: ${request.target ?? ""} ~ ${request.features.map((feature) => [feature].flat().join(":")).join(" + ")}`;
   }
   const name = kind.replaceAll("_", " ");
   return Array.isArray(request.columns) ? `${name}: ${request.columns.join(", ")}` : name;

@@ -7,6 +7,8 @@ import { button } from "./forms.js";
 import { currentSteps, href } from "./navigation.js";
 import { notice, pageHead } from "./parts.js";
 import { analystsView } from "./views/analysts.js";
+import { collectionView } from "./views/collection.js";
+import { collectionsView } from "./views/collections.js";
 import { datasetView } from "./views/dataset.js";
 import { homeView } from "./views/home.js";
 import { brand, signInView } from "./views/sign-in.js";
@@ -18,6 +20,7 @@ let latest;
 
 function view(me, datasets, [section, ...rest]) {
   if (section === "datasets" && rest.length) return datasetView(me, ...rest);
+  if (section === "collections") return rest.length ? collectionView(me, ...rest) : collectionsView(me);
   if (section === "analysts" && me.steward) return analystsView();
   if (section === "new" && me.steward) return setUpView();
   return homeView(me, datasets);
@@ -25,7 +28,7 @@ function view(me, datasets, [section, ...rest]) {
 
 function menu(me, datasets, steps) {
   const link = (label, ...to) => {
-    const here = to.join("/") === steps.slice(0, 2).join("/");
+    const here = to.join("/") === steps.slice(0, to.length || 1).join("/");
     return h("a", { href: href(...to), "aria-current": here && "page" }, label);
   };
   return [
@@ -34,6 +37,7 @@ function menu(me, datasets, steps) {
       "nav",
       { "aria-label": "Main" },
       link("Overview"),
+      link("Collections", "collections"),
       datasets.length > 0 && h("p", "Datasets"),
       datasets.map(({ name }) => link(name, "datasets", name)),
       me.steward && [h("p", "Manage"), link("New dataset", "new"), link("Analysts", "analysts")],

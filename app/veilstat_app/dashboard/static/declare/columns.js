@@ -5,7 +5,6 @@ import { input, select } from "../forms.js";
 import { table } from "../parts.js";
 
 const TYPES = [["int", "Whole number"], ["float", "Number"], ["date", "Date"], ["category", "Category"], ["bool", "Yes or no"]];
-const ROLES = [...TYPES, ["person", "Person's id"], ["omit", "Leave out"]];
 
 /** The controls for what a column of this type may hold, and a function that reads them, or null while one is blank. */
 function rangeControls(name, type, known) {
@@ -20,8 +19,8 @@ function rangeControls(name, type, known) {
   return [h("div.pair", ends), () => (ends.every((end) => end.value) ? { min: read(ends[0]), max: read(ends[1]) } : null)];
 }
 
-function columnRow(name, column) {
-  const role = select(null, ROLES, { value: column.type, "aria-label": `Type of ${name}` });
+function columnRow(name, column, roles) {
+  const role = select(null, roles, { value: column.type, "aria-label": `Type of ${name}` });
   const nullable = input(null, { type: "checkbox", checked: column.nullable, "aria-label": `${name} may be empty` });
   const description = input(null, { value: column.description, "aria-label": `Description of ${name}` });
   const row = { name, role, nullable, description, range: h("div") };
@@ -39,8 +38,9 @@ function columnRow(name, column) {
 }
 
 /** `columns` maps each name to its declaration so far. A type may also be "person" or "omit". */
-export function columnEditor(columns) {
-  const rows = Object.entries(columns).map(([name, column]) => columnRow(name, column));
+export function columnEditor(columns, { fromFile = true } = {}) {
+  const roles = [...TYPES, ...(fromFile ? [["person", "Person's id"]] : []), ["omit", "Leave out"]];
+  const rows = Object.entries(columns).map(([name, column]) => columnRow(name, column, roles));
   const headings = [
     ["Column", ({ name }) => h("code", name)],
     ["Type", ({ role }) => role],
@@ -49,10 +49,20 @@ export function columnEditor(columns) {
     ["Description", ({ description }) => description],
   ];
   const declared = () => rows.filter((row) => row.declared());
+  const blank = () => declared().filter((row) => !row.readRange()).map(({ name }) => name);
+  const node = h("div.stack", rows.length > 0 && table("Columns", headings, rows));
   return {
-    node: table("Columns", headings, rows),
+    node,
+    blank,
+    add(name, column) {
+      if (!name || rows.some((row) => row.name === name)) throw new Error("Give the column a name of its own.");
+      rows.push(columnRow(name, column, roles));
+      fill(node, table("Columns", headings, rows));
+    },
+    requireRanges() {
+      if (blank().length) throw new Error(`These columns need bounds or categories: ${blank().join(", ")}.`);
+    },
     people: () => rows.filter(({ role }) => role.value === "person").map(({ name }) => name),
-    blank: () => declared().filter((row) => !row.readRange()).map(({ name }) => name),
     show: (name, column) => rows.find((row) => row.name === name).show(column),
     /** A blank column takes its type's entry in `provisional`. */
     read(provisional) {

@@ -44,8 +44,7 @@ export function schemaForm({ picker, columns, known = {}, more, label, save, don
   }
 
   async function finish(data) {
-    const blank = editor.blank().join(", ");
-    if (blank) throw new Error(`These columns need bounds or categories: ${blank}. Type them, or have them found.`);
+    editor.requireRanges();
     const name = await save(declaration(data), data);
     if (picker.chosen()) showLoadReport(await picker.send("PUT", route("datasets", name, "data")));
     done(name);

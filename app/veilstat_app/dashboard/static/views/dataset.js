@@ -8,7 +8,6 @@ import { href } from "../navigation.js";
 import { pageHead } from "../parts.js";
 import { accessView } from "./access.js";
 import { budgetView } from "./budget.js";
-import { collectionsView } from "./collections.js";
 import { historyView } from "./history.js";
 import { sessionsView } from "./sessions.js";
 import { outline, protectionBadge } from "./wording.js";
@@ -18,7 +17,6 @@ const TABS = [
   { step: "console", label: "Console", view: consoleView },
   { step: "history", label: "History", view: historyView },
   { step: "sessions", label: "Sessions", view: sessionsView },
-  { step: "collections", label: "Collections", view: collectionsView },
   { step: "access", label: "Access", view: accessView, steward: true },
   { step: "data", label: "Data", view: dataView, steward: true },
 ];

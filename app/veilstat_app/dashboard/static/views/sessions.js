@@ -2,13 +2,12 @@
 
 import { call, download, get } from "../api.js";
 import { h } from "../dom.js";
-import { epsilon, percent, sentence, when, whole } from "../format.js";
+import { epsilon, percent, when, whole } from "../format.js";
 import { amount, button, checks, confirm, field, form, input, submit } from "../forms.js";
 import { refresh } from "../navigation.js";
-import { badge, card, empty, facts } from "../parts.js";
+import { card, empty, facts } from "../parts.js";
 import { buyWatched } from "./jobs.js";
-
-const TONES = { open: "good", exhausted: "warn" };
+import { statusBadge } from "./wording.js";
 
 function sessionCard({ me, dataset, at }, session) {
   const { id, cost, direct_cost: direct } = session;
@@ -17,7 +16,7 @@ function sessionCard({ me, dataset, at }, session) {
   const words = h("p", "It stops answering, and nothing is refunded.");
   const close = () => confirm("Close this session?", words, "Close session", () => call("DELETE", at("sessions", id)).then(refresh));
   const actions = [
-    badge(sentence(session.status), TONES[session.status]),
+    statusBadge(session),
     session.status !== "closed" && [
       button("Synthetic rows", rows),
       (me.steward || me.name === session.owner) && button("Close", close, { class: "danger" }),

@@ -11,7 +11,7 @@ const PROTECTION = {
   weak: ["Weak protection", "warn"],
   little: ["Protects little", "bad"],
 };
-const STATUS = { done: "good", running: "warn", failed: "bad" };
+const STATUS = { done: "good", open: "good", running: "warn", exhausted: "warn", failed: "bad" };
 
 export const protectionBadge = ({ protection }) => badge(...PROTECTION[protection]);
 export const statusBadge = ({ status }) => badge(sentence(status), STATUS[status]);
