@@ -20,6 +20,8 @@ from veilstat_core.oracles.protocol import Oracle
 
 _VALUES = (10_000, 100_000)
 """The limit on values lies between these, by the size of the table."""
+_MOST_WORK = 1e11
+_FEWEST_STEPS = 2
 _COLDEST = 1e7
 """With no accuracy given, the most that alpha times the objective's range may reach."""
 _USEFUL_NOISE = 0.01
@@ -46,6 +48,13 @@ class _Cooling:
 class Annealing(BoundedRange):
     name = "annealing"
     most_dimensions = 12
+
+    def misfit(self, problem: Problem) -> str | None:
+        if reason := super().misfit(problem):
+            return reason
+        fewest = _cooling(problem, _COLDEST / problem.worst_excess, _FEWEST_STEPS).values
+        too_long = fewest * problem.rows * problem.objective.width > _MOST_WORK
+        return "would take too long on this many rows" if too_long else None
 
     def plan(self, problem: Problem, accuracy: float) -> Plan:
         cooling = _theorem_cooling(problem, accuracy)
@@ -104,7 +113,7 @@ def _tuned_cooling(problem: Problem, oracle: Oracle) -> _Cooling:
     """As cold as the noise of a single query would allow, with as many steps as the work and the noise allow."""
     blur = problem.row_range * float(value_error(oracle, 1, 1).radius()[0])
     coldest = 1 / float(np.clip(blur, problem.worst_excess / _COLDEST, problem.worst_excess / 100))
-    for steps in range(2 * problem.dimension + 2, 1, -1):
+    for steps in range(2 * problem.dimension + 2, _FEWEST_STEPS - 1, -1):
         cooling = _cooling(problem, coldest, steps)
         noise = value_error(oracle, cooling.chains, 1 / cooling.scans).deviation[0]
         if cooling.values <= _most_values(problem) and noise <= _USEFUL_NOISE:

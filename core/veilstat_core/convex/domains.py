@@ -51,7 +51,7 @@ class Ball(_Thresholded):
     model_config = Model.model_config | {"serialize_by_alias": True}
 
     type: Literal["ball"] = "ball"
-    p: Annotated[float, Field(ge=1, le=1000)] | Literal["inf"] = 2
+    p: Annotated[float, Field(ge=1, le=1000)] | Literal["inf"] = 2.0
     """The norm: a number from 1 to 1000, or "inf"."""
     size: Size = Field(alias="radius")
     """The largest norm."""

@@ -59,6 +59,10 @@ def learn(oracle: Oracle, examples: Examples, rule: Rule, rows: float = 0) -> Ha
     total, weights, mean, energy = np.zeros(design.size), np.zeros(design.size), np.zeros(design.size), 1e-200
     for t in range(1, rounds + 1):
         update = oracle.ask(view.mean(_violations(examples, weights, rule.margin / 2)), share / rounds).value
+        if not update.any():
+            # Only exact answers get here: nothing is violated.
+            mean, rounds = weights, t - 1
+            break
         total, energy = total + update, energy + length(update, rule.p) ** 2
         weights = rule.link(total * math.sqrt(2 * rule.spread / energy)) @ view.matrix
         mean += (weights - mean) * 2 / (t + 1)
