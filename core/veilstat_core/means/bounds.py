@@ -5,21 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from veilstat_core.arrays import Floats
+from veilstat_core.norms import length
 from veilstat_core.oracles.protocol import Uncertainty
 
 _HIGHEST_MOMENT = 40
-
-
-def length(vector: Floats, norm: float) -> float:
-    """The l_norm length, without overflow at large norms."""
-    peak = float(abs(vector).max())
-    return peak if peak == 0 or norm == math.inf else peak * float(((abs(vector) / peak) ** norm).sum() ** (1 / norm))
-
-
-def stretch(size: int, source: float, target: float) -> float:
-    """The greatest l_target length in the unit l_source ball."""
-    return float(size ** max(0.0, 1 / target - 1 / source))
 
 
 def norm_bound(error: Uncertainty, norm: float, confidence: float) -> float:

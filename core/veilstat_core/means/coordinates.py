@@ -2,9 +2,10 @@
 
 import math
 
-from veilstat_core.means.bounds import norm_bound, stretch
+from veilstat_core.means.bounds import norm_bound
 from veilstat_core.means.estimator import Estimator, Mean
 from veilstat_core.means.plan import Plan
+from veilstat_core.norms import stretch
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.vectors import Vectors
 

@@ -9,8 +9,9 @@ import numpy as np
 from veilstat_core.arrays import Floats
 from veilstat_core.errors import Invalid
 from veilstat_core.means.plan import Plan
-from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
-from veilstat_core.queries.base import Query
+from veilstat_core.means.rehearsal import Rehearsal, placeholder
+from veilstat_core.norms import length
+from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.vectors import Vectors, clip_to_unit_ball
 
 
@@ -47,11 +48,25 @@ class Estimator(ABC):
         """The mean of `vectors`, each clipped to `radius`, for `share` of the oracle's allowance."""
         unit = vectors.map(lambda values: self.clip(values.reshape(len(values), self.size), radius))
         mean = self.unit_mean(oracle, unit, share)
-        return Mean(mean.value * radius, mean.error * radius)
+        return Mean(mean.value * radius, float(mean.error * radius))
 
     def forecast(self, oracle: Oracle, radius: float = 1.0, share: float = 1.0) -> float:
         """The error to expect of `estimate`. Free."""
         return self.unit_mean(Rehearsal(oracle), placeholder(self.size), share).error * radius
+
+    @property
+    def work(self) -> float:
+        """About how many operations each row costs."""
+        return 10 * self.size
+
+    @property
+    def reach(self) -> float:
+        """The greatest norm of a vector that `clip` returns."""
+        return 1.0
+
+    def enclosing(self, halves: Floats) -> float:
+        """A radius at which nothing is clipped from a centred box with these half-widths."""
+        return length(halves, self.norm)
 
     def clip(self, values: Floats, radius: float) -> Floats:
         """Each row over `radius`, brought into the unit ball."""
@@ -68,21 +83,3 @@ class Estimator(ABC):
     def part_confidence(self, parts: int) -> float:
         """The confidence that each of several bounds needs, for all to hold together."""
         return 1 - (1 - self.confidence) / parts
-
-
-class Rehearsal:
-    """Answers zeros, with the error that `base` forecasts. Running a method on it costs nothing and gives its bound."""
-
-    def __init__(self, base: Oracle) -> None:
-        self.base, self.kind, self.population = base, base.kind, base.population
-
-    def forecast(self, query: Query, share: float) -> Uncertainty:
-        return self.base.forecast(query, share)
-
-    def ask(self, query: Query, share: float) -> Estimate:
-        return Estimate(np.zeros(query.size), self.forecast(query, share))
-
-
-def placeholder(size: int) -> Vectors:
-    """Vectors for forecasts, which depend on a query's shape and bound alone."""
-    return Vectors(lambda rows: np.zeros((len(rows), size)), size)

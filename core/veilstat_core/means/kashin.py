@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat_core.arrays import Floats
-from veilstat_core.means.bounds import projected_bound, stretch
+from veilstat_core.means.bounds import projected_bound
 from veilstat_core.means.estimator import Estimator, Mean
 from veilstat_core.means.plan import Plan
 from veilstat_core.means.walsh import as_columns, padded_size, walsh
+from veilstat_core.norms import stretch
 from veilstat_core.oracles.protocol import Oracle, Uncertainty
 from veilstat_core.queries.vectors import Vectors
 
@@ -87,6 +88,10 @@ class Kashin(Estimator):
     @staticmethod
     def serves(norm: float) -> bool:
         return 1 <= norm <= 2
+
+    @property
+    def work(self) -> float:
+        return 300 * padded_size(self.size)
 
     def unit_mean(self, oracle: Oracle, unit: Vectors, share: float) -> Mean:
         frame, confidence = Frame.random(self.size, self.rng), self.part_confidence(2)
