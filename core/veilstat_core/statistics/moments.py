@@ -102,7 +102,7 @@ class Mean(Moment):
 
     def estimate(self, measured: Measured, confidence: float) -> Interval:
         (x,) = self.variables
-        mean = _mean(measured.totals[self._total(x)], measured.totals[self._total()], confidence)
+        mean = ratio(measured.totals[self._total(x)], measured.totals[self._total()], confidence)
         return mean.scaled(x.half, x.centre).clipped(x.low, x.high)
 
     def promise(self, forecast: Measured, rows: float | None) -> float | None:
@@ -205,7 +205,7 @@ class _Scaled:
         self._means, errors = [], []
         for variable in x, y:
             total = totals[Total(statistic.where, (variable,))]
-            mean, (_, low, high) = total.value / self.rows, _mean(total, count, _NEARLY_SURE)
+            mean, (_, low, high) = total.value / self.rows, ratio(total, count, _NEARLY_SURE)
             self._means.append(mean)
             errors.append(np.maximum(high - mean, mean - low))
         self.remainder: Floats = errors[0] * errors[1]
@@ -222,7 +222,8 @@ class _Scaled:
         return _vague_unless(self._counted, _narrowed(self.value, radius, self._least), self._least)
 
 
-def _mean(total: Noisy, count: Noisy, confidence: float) -> Interval:
+def ratio(total: Noisy, count: Noisy, confidence: float) -> Interval:
+    """The mean of values in [-1, 1], from their noisy total and count."""
     rows = np.maximum(count.value, _TINY)
 
     def radius(mean: Floats) -> Floats:
