@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import COLUMNS, ok, refused, sample_frame
+from veilstat_app.datasets.storage import Storage
 
 COUNT = "SELECT COUNT(*) AS n FROM {t}"
 SMALL = {"epsilon": 1, "delta": 0}
@@ -109,3 +110,14 @@ def test_a_bad_declaration_names_its_fault(steward, change, cause):
 def test_a_name_is_declared_once(either_steward):
     name = either_steward.declare().name
     refused(either_steward.call("POST", "/v1/datasets", json={"name": name, "columns": COLUMNS, "budget": SMALL}), 409)
+
+
+def test_rows_are_erased_even_if_the_server_dies_just_after_the_deletion(start_app, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Storage, "remove", lambda *_: 1 / 0)
+        with start_app(tmp_path) as steward:
+            refused(steward.load().call("DELETE", ""), 500)
+    assert list((tmp_path / "tables").iterdir())
+    with start_app(tmp_path) as steward:
+        steward.load()
+    assert len(list((tmp_path / "tables").iterdir())) == 1

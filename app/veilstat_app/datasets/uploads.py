@@ -92,11 +92,12 @@ def _population(services: Services, dataset: Dataset, file: str) -> Population:
     declaration = next_declaration(dataset)
     if declaration.public_rows is not None:
         return Population(max(1, declaration.public_rows))
+    table = services.storage.open(file)
     entry = Entry(STEWARD, "row_count", "central", _count_price(dataset), request="{}")
     with services.database.writing() as connection:
         receipt = charge(connection, dataset, entry, services.leases.expiry())
     with services.leases.held(receipt.release_id):
-        oracle = CentralOracle(services.storage.open(file), Population(1, 0, declaration.max_rows), receipt.cost)
+        oracle = CentralOracle(table, Population(1, 0, declaration.max_rows), receipt.cost)
         counted = oracle.ask(TotalsQuery([Count(distinct=True)]), 1)
         people = max(1, round(counted.value[0]))
         with services.database.writing() as connection:

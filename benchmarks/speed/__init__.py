@@ -1,0 +1,1 @@
+"""The speed of every feature, through each interface, beside its fastest peer."""
