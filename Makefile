@@ -22,7 +22,7 @@ audit: .venv/development
 faults: .venv/development
 	$(BIN)/python -m assurance.faults $(OPTIONS)
 
-benchmark: .venv/development
+benchmark: .venv/benchmark
 	$(BIN)/python -m benchmarks.speed $(OPTIONS)
 
 $(BIN)/pip:
@@ -35,3 +35,7 @@ $(BIN)/pip:
 .venv/development: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/service
+
+.venv/benchmark: .venv/development
+	$(BIN)/pip install --quiet --editable '.[benchmark]'
+	touch $@

@@ -6,6 +6,7 @@ from fastapi import Depends, Request
 
 from veilstat_app.access.limits import Limits
 from veilstat_app.database import Database
+from veilstat_app.datasets.discards import erase_discarded
 from veilstat_app.datasets.storage import Storage
 from veilstat_app.releases.leases import Leases
 from veilstat_app.settings import Settings
@@ -17,7 +18,8 @@ class Services:
         self.database = Database(settings)
         self.storage = Storage(settings)
         self.limits = Limits(settings)
-        self.leases = Leases(self.database, settings.lease_seconds, chores=[self.storage.tidy])
+        chores = [self.storage.tidy, lambda: erase_discarded(self.database, self.storage)]
+        self.leases = Leases(self.database, settings.lease_seconds, chores)
 
 
 async def _services(request: Request) -> Services:

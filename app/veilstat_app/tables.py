@@ -38,6 +38,14 @@ datasets = sa.Table(
     sa.CheckConstraint("spent >= 0 AND spent <= cap", name="within_cap"),
 )
 
+# Table files that no dataset names, and that may still be on disk.
+discards = sa.Table(
+    "discards",
+    metadata,
+    sa.Column("file", sa.Text, primary_key=True),
+    sa.Column("due", sa.Double, nullable=False),
+)
+
 grants = sa.Table(
     "grants",
     metadata,

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field, field_validator
 
 from veilstat_app.access.callers import Caller, Name, Steward
 from veilstat_app.access.keys import STEWARD
+from veilstat_app.datasets.discards import discard, erase_discarded
 from veilstat_app.datasets.records import Dataset, Declaration, find_dataset, visible_datasets
 from veilstat_app.datasets.uploads import next_declaration, publish, ready_for_upload, received
 from veilstat_app.files.load import FileOptions, LoadReport, read_rows
@@ -157,8 +158,8 @@ def delete_dataset(services: Shared, _: Steward, name: Name) -> None:
         )
         connection.execute(grants.update().where(grants.c.dataset == name).values(cap=None))
         record_act(connection, name, "deleted")
-    if dataset.file:
-        services.storage.remove(dataset.file)
+        discard(connection, dataset.file)
+    erase_discarded(services.database, services.storage)
 
 
 def _view(dataset: Dataset, caller: str) -> DatasetView:

@@ -10,6 +10,7 @@ import anyio
 from fastapi import Request
 
 from veilstat_app.access.keys import STEWARD
+from veilstat_app.datasets.discards import discard, erase_discarded, reclaim
 from veilstat_app.datasets.records import Dataset, Declaration, find_dataset
 from veilstat_app.gate import BODY_LIMIT
 from veilstat_app.ledger.acts import record_act
@@ -24,6 +25,7 @@ from veilstat_core.oracles.protocol import Population
 from veilstat_core.queries.totals import Count, TotalsQuery
 
 COUNT_PERCENT = 1
+ABANDONED_SECONDS = 3600
 
 
 @asynccontextmanager
@@ -58,15 +60,18 @@ def publish(services: Services, dataset: Dataset, batches: Iterable[Rows]) -> No
     """Store the rows as the dataset's next version. If anything fails, the present version stays."""
     declaration, file = next_declaration(dataset), services.storage.write(batches)
     try:
+        with services.database.writing() as connection:
+            discard(connection, file, delay=ABANDONED_SECONDS)
         population = _population(services, dataset, file)
     except BaseException:
         services.storage.remove(file)
         raise
     with services.database.writing() as connection:
         now = find_dataset(connection, STEWARD, dataset.name, lock=True)
-        if next_declaration(now) != declaration:
+        if next_declaration(now) != declaration or not reclaim(connection, file):
             services.storage.remove(file)
-            raise Conflict("The schema changed during the upload. Upload the file again.")
+            raise Conflict("The schema changed during the upload, or the upload stalled. Upload the file again.")
+        discard(connection, now.file)
         change = datasets.update().where(datasets.c.name == dataset.name)
         connection.execute(
             change.values(
@@ -79,8 +84,7 @@ def publish(services: Services, dataset: Dataset, batches: Iterable[Rows]) -> No
             )
         )
         record_act(connection, dataset.name, "uploaded")
-    if now.file:
-        services.storage.remove(now.file)
+    erase_discarded(services.database, services.storage)
 
 
 def _count_price(dataset: Dataset) -> int:

@@ -59,7 +59,7 @@ class _Desk:
             place.enter_context(limits.place_in_queue(self.caller))
             step = await limits.in_turn(self.caller, lambda: self._begin(kind, request))
             if isinstance(step, Release):
-                return delivered(await self._awaited(step))
+                return _delivered(await self._awaited(step))
             work = step.deliver if isinstance(step, Purchase) else step
             # A task of its own finishes and stores paid work even if the caller hangs up.
             task = asyncio.create_task(self._at_length(work, place.pop_all()))
@@ -69,7 +69,7 @@ class _Desk:
             finished = self.patience and (await asyncio.wait([task], timeout=self.patience))[0]
             if not finished:
                 return step.release
-        return delivered(await asyncio.shield(task))
+        return _delivered(await asyncio.shield(task))
 
     def _begin(self, kind: str, request: ReleaseRequest) -> Release | Purchase | Callable[[], Release]:
         """Do all that is quick. What is left, if anything, belongs in the caller's queue of long work."""
@@ -128,8 +128,7 @@ async def finish_background_work(services: Services, seconds: float) -> None:
         await asyncio.wait(_background)
 
 
-def delivered(release: Release) -> Release:
-    """The release, or the error that stands for its end."""
+def _delivered(release: Release) -> Release:
     if release.status == "failed":
         raise Failed(f"Release {release.id} failed after its charge, which stays. The steward's log has the place.")
     if release.status == "cancelled":

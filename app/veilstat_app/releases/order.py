@@ -65,8 +65,8 @@ class Order:
     def pay(self, idempotency_key: str | None) -> "Release | Purchase":
         """The stored or running release that this request repeats, or else a committed charge."""
         database, dataset, fresh = self._services.database, self._dataset, self._request.fresh
-        fingerprint = digest(dataset.name, dataset.version, self._caller, self._kind, self._asked)
-        claim = (idempotency_key and digest(fingerprint, idempotency_key)) if fresh else fingerprint
+        fingerprint = _digest(dataset.name, dataset.version, self._caller, self._kind, self._asked)
+        claim = (idempotency_key and _digest(fingerprint, idempotency_key)) if fresh else fingerprint
 
         def repeated() -> Release | None:
             if not claim:
@@ -147,5 +147,5 @@ class Purchase:
         return self.release.model_copy(update={"status": "done", "progress": 1.0, "result": result})
 
 
-def digest(*parts: object) -> str:
+def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

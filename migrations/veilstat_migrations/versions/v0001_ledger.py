@@ -91,3 +91,9 @@ def upgrade() -> None:
     op.create_index(
         "ix_releases_spend", "releases", ["dataset", "caller", "mechanism", "created_at", "units"], unique=False
     )
+    op.create_table(
+        "discards",
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("file", name=op.f("pk_discards")),
+    )
