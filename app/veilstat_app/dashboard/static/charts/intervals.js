@@ -18,7 +18,7 @@ export function intervalChart(title, points, { bars = false, zero = bars } = {})
   return chart(`${title}, with error bars`, height, (width) => {
     const letters = Math.min(Math.max(...points.map(({ label }) => label.length)), Math.floor((0.4 * width) / LETTER));
     const left = letters * LETTER + 20;
-    const marks = ticks(Math.min(...ends), Math.max(...ends), Math.max(2, (width - left) / 110));
+    const marks = ticks(Math.min(...ends), Math.max(...ends), Math.max(3, (width - left) / 55));
     const x = linear([marks[0], marks.at(-1)], [left, width - 24]);
     const line = ({ label, value, low = value, high = value }, index) => {
       const y = (index + 0.5) * LINE;

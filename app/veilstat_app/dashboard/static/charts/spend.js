@@ -15,8 +15,9 @@ function accumulate({ periods, step, now }, nameOf) {
   const ranked = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
   const names = ranked.length > COLOURS ? [...ranked.slice(0, COLOURS - 1), "All others"] : ranked;
   const start = periods[0].start;
-  const length = Math.floor((Math.max(now, periods.at(-1).start) - start) / step) + 1;
-  const times = Array.from({ length: length + 1 }, (_, index) => start + index * step);
+  const end = Math.max(now, periods.at(-1).start + 1);
+  const length = Math.ceil((end - start) / step);
+  const times = Array.from({ length: length + 1 }, (_, index) => Math.min(start + index * step, end));
   const series = names.map((name) => ({ name, shares: times.map(() => 0) }));
   for (const period of periods) {
     const place = Math.min(ranked.indexOf(nameOf(period)), COLOURS - 1);

@@ -15,7 +15,7 @@ const label = (value) => (value === null ? "NULL" : String(value));
 const text = (value) => (typeof value === "number" ? number(value) : label(value));
 
 function estimate({ value, low, high }) {
-  return [h("b", text(value)), low !== undefined && h("span.muted", ` (${text(low)} to ${text(high)})`)];
+  return [h("b", text(value)), low !== high && h("span.interval", ` (${text(low)} to ${text(high)})`)];
 }
 
 /** Rows in which a cell is a group's label, or an estimate with its interval. */
@@ -25,7 +25,9 @@ function rowsView(rows, { zero = false } = {}) {
   const [estimates, keys] = [true, false].map((wanted) => names.filter((name) => isEstimate(rows[0][name]) === wanted));
   const drawn = (name) => {
     const points = rows.slice(0, MOST_DRAWN).map((row) => ({ ...row[name], label: keys.map((key) => label(row[key])).join(", ") }));
-    const bars = !zero && rows.length > 1 && points.every(({ value }) => value >= 0) && points.some(({ low }) => low <= 0);
+    // Bars suit sizes that differ a lot. Values that lie close together are easier to compare without the zero.
+    const values = points.map(({ value }) => value);
+    const bars = !zero && Math.min(...values) >= 0 && Math.min(...values) < Math.max(...values) / 2;
     return h("div", h("h3", name), intervalChart(name, points, { bars, zero: zero || bars }));
   };
   const column = (name) => (keys.includes(name) ? [name, (row) => label(row[name])] : [name, (row) => estimate(row[name]), "number"]);
@@ -75,5 +77,5 @@ export function resultCard(release) {
     result.verified !== undefined && (result.verified ? badge("Verified", "good") : badge("Not verified", "warn")),
     id && result.estimates && button("Download CSV", () => download(route("releases", id, "csv"), `${id}.csv`)),
   ];
-  return card({ title: "Result", note: "Error bars and brackets are 95% intervals for the privacy noise.", actions }, resultView(release));
+  return card({ title: "Result", note: "Error bars and brackets are 95% intervals.", actions }, resultView(release));
 }

@@ -16,6 +16,11 @@ const ALL = Object.keys(MECHANISMS);
  */
 export function schemaForm({ picker, columns, known = {}, more, label, save, done }) {
   const [editor, outcome] = [columnEditor(columns), h("div.stack", { "aria-live": "polite" })];
+  const kept = amount("max_rows", { step: 1, min: 1, value: known.privacy_unit?.max_rows ?? 5 });
+  const maxRows = field("Rows kept for each person", kept, "Noise grows in proportion.");
+  const showMaxRows = () => (maxRows.hidden = !editor.people().length);
+  editor.node.addEventListener("change", showMaxRows);
+  showMaxRows();
 
   function declaration(data, provisional) {
     const [person, second] = editor.people();
@@ -55,10 +60,11 @@ export function schemaForm({ picker, columns, known = {}, more, label, save, don
     // Enter in a field presses a form's first button, which must not be one that spends.
     h("button", { type: "submit", disabled: true, hidden: true }),
     h("p.muted", "Analysts see the schema, so type bounds and categories from what is public, not from the rows."),
+    h("p.muted", "If a person can have several rows, mark the column of ids as Person's id. Otherwise each row is a person."),
     editor.node,
     h(
       "div.row",
-      field("Rows kept for each person", amount("max_rows", { step: 1, min: 1, value: known.privacy_unit?.max_rows ?? 5 }), "With a person's id. Noise grows in proportion."),
+      maxRows,
       field("Number of people", amount("public_rows", { step: 1, value: known.public_rows }), "If already public. Else 1% of the cap buys a count."),
       field("Description", input("description", { value: known.description }), "What analysts should know."),
     ),

@@ -5,7 +5,7 @@ import { spendChart } from "../charts/spend.js";
 import { h } from "../dom.js";
 import { MECHANISMS, count, epsilon, epsilonLeft, percent, whole } from "../format.js";
 import { href } from "../navigation.js";
-import { card, empty, meter, notice, stat } from "../parts.js";
+import { card, empty, meter, notice, stat, table } from "../parts.js";
 import { releaseTable } from "./history.js";
 import { runningJobs } from "./jobs.js";
 
@@ -32,14 +32,21 @@ function totals(me, budget, releases) {
 }
 
 function plainWords({ spent, cap }) {
-  const side = (title, { words, right_guesses: right }) => {
-    const figure = `${Math.ceil(right * 1000) / 10}%`;
-    return h("div.stack", stat(title, figure, "right guesses at most, against 50% by chance"), h("p.muted", words));
-  };
+  const most = (share) => `${Math.ceil(share * 1000 - 1e-9) / 10}%`;
+  const columns = [
+    ["At most", ({ label }) => label],
+    ["By chance", ({ chance }) => chance, "number"],
+    ["So far", ({ figure }) => h("b", most(spent[figure])), "number"],
+    ["At the cap", ({ figure }) => most(cap[figure]), "number"],
+  ];
+  const attacks = [
+    { label: "Right guesses", figure: "right_guesses", chance: "50%" },
+    { label: "Members named", figure: "members_found", chance: "1%" },
+  ];
   return card(
     { title: "What an attacker can learn" },
     cap.protection === "little" && notice("bad", "This cap protects little. It suits tests and rehearsals, not real people's data."),
-    h("div.halves", side("From all answers so far", spent), side("Once the whole cap is spent", cap)),
+    h("div.halves", h("p", spent.words), table("Bounds on an attacker", columns, attacks)),
   );
 }
 

@@ -9,7 +9,7 @@ export const brand = () => h("span.brand", h("img", { src: "/dashboard/icon.svg"
 
 export function signInView() {
   const enter = (data) => signIn(data.get("key").trim()).then(refresh);
-  const key = input("key", { type: "password", required: true, autocomplete: "current-password" });
+  const key = input("key", { type: "password", required: true });
   return h(
     "main.sign-in",
     h(
