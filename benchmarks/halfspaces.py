@@ -13,7 +13,7 @@ from veilstat_core.oracles.exact import ExactOracle
 from veilstat_core.oracles.protocol import Population
 from veilstat_core.privacy.costs import Currency
 
-RUNS = 3
+RUNS = 5
 PRICES = [("central", 1, 1e-6), ("central", 0.1, 1e-6), ("central", 1, 0), ("local", 4, 0), ("local", 1, 0)]
 
 

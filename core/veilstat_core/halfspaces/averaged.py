@@ -56,19 +56,29 @@ def learn(oracle: Oracle, examples: Examples, rule: Rule, rows: float = 0) -> Ha
     view = _View(design, _centre(oracle, design) if design.intercept else None)
     share = _UPDATES_SHARE + (0 if design.intercept else _CENTRE_SHARE)
     rounds = _rounds(oracle, view, share, affordable(rows * len(design.terms), design.size, _ROUNDS))
-    total, weights, mean, energy = np.zeros(design.size), np.zeros(design.size), np.zeros(design.size), 1e-200
+    weights, updates = _descend(oracle, examples, rule, view, rounds, share)
+    shift, error_rate = best_threshold(oracle, examples, weights, rule.margin, _HISTOGRAM_SHARE)
+    weights[-1] -= shift
+    return Halfspace(weights, updates, error_rate)
+
+
+def _descend(
+    oracle: Oracle, examples: Examples, rule: Rule, view: _View, rounds: int, share: float
+) -> tuple[Floats, int]:
+    """The mean of the rule's weights, in which later ones count for more, and the number of updates."""
+    total, weights, mean = np.zeros((3, rule.size))
+    energy, demand = 1e-200, rule.margin / 2
     for t in range(1, rounds + 1):
-        update = oracle.ask(view.mean(_violations(examples, weights, rule.margin / 2)), share / rounds).value
-        if not update.any():
-            # Only exact answers get here: nothing is violated.
-            mean, rounds = weights, t - 1
-            break
-        total, energy = total + update, energy + length(update, rule.p) ** 2
-        weights = rule.link(total * math.sqrt(2 * rule.spread / energy)) @ view.matrix
+        update = oracle.ask(view.mean(_violations(examples, weights, demand)), share / rounds)
+        if oracle.kind == "exact" and not update.value.any():
+            return weights, t - 1
+        total, energy = total + update.value, energy + length(update.value, rule.p) ** 2
+        centred = rule.link(total * math.sqrt(2 * rule.spread / energy))
+        # A margin that one update's noise could wipe out is not worth fitting to.
+        demand = rule.margin / 2 + 2 * length(centred * update.error.deviation, 2)
+        weights = centred @ view.matrix
         mean += (weights - mean) * 2 / (t + 1)
-    shift, error_rate = best_threshold(oracle, examples, mean, rule.margin, _HISTOGRAM_SHARE)
-    mean[-1] -= shift
-    return Halfspace(mean, rounds, error_rate)
+    return mean, rounds
 
 
 def _violations(examples: Examples, weights: Floats, demand: float) -> RowFunction:
