@@ -162,7 +162,9 @@ def main():
     with running_postgres() as postgres:
         for name, url in {"SQLite": None, "PostgreSQL": postgres.new_database()}.items():
             with tempfile.TemporaryDirectory() as folder:
-                print(f"{name}: the books hold after {sizes['kills']} kills.", weather(folder, url, **sizes), flush=True)
+                print(
+                    f"{name}: the books hold after {sizes['kills']} kills.", weather(folder, url, **sizes), flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -1,12 +1,10 @@
 import os
-from contextlib import contextmanager
 
 import pytest
-from fastapi.testclient import TestClient
 from hypothesis import settings as hypothesis_settings
 
 from tests.postgres import find_programs, running_postgres
-from tests.support import STEWARD_KEY, Api, LiveServer
+from tests.support import LiveServer, in_process
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis_settings.load_profile("seeded")
@@ -21,18 +19,6 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
     return report
-
-
-@contextmanager
-def in_process(folder, **settings):
-    from veilstat_app.server import create_app
-    from veilstat_app.settings import Settings
-    from veilstat_app.startup import prepare
-
-    settings = Settings(**{"data_dir": folder, "steward_key": STEWARD_KEY, "log_requests": False} | settings)
-    prepare(settings)
-    with TestClient(create_app(settings)) as http:
-        yield Api(http)
 
 
 @pytest.fixture(scope="session")

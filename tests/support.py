@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -91,6 +92,21 @@ class Api:
         return self.budget()["spent"]["share"]
 
 
+@contextmanager
+def in_process(folder, **settings):
+    """The steward of a service in this process. Its imports wait, for the sake of those who need only a socket."""
+    from fastapi.testclient import TestClient
+
+    from veilstat_app.server import create_app
+    from veilstat_app.settings import Settings
+    from veilstat_app.startup import prepare
+
+    settings = Settings(**{"data_dir": folder, "steward_key": STEWARD_KEY, "log_requests": False} | settings)
+    prepare(settings)
+    with TestClient(create_app(settings)) as http:
+        yield Api(http)
+
+
 class LiveServer:
     """`veilstat serve` in a process group of its own, on a loopback port that it keeps across restarts."""
 
@@ -98,6 +114,7 @@ class LiveServer:
         self.folder, self.workers, self.environment = Path(folder), workers, environment
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
+        self.process = None
         self.url = f"http://127.0.0.1:{self.port}"
         self.steward = Api(httpx.Client(base_url=self.url, timeout=120, trust_env=False))
 
@@ -125,9 +142,9 @@ class LiveServer:
         return (self.folder / "log").read_text()
 
     def kill(self):
-        if self.process.poll() is None:
+        if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+            self.process.wait()
 
     def __enter__(self):
         return self.launch().ready()
