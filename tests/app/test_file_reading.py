@@ -108,8 +108,14 @@ def test_cells_are_clamped_or_null_and_the_report_counts_them(read):
     stored = read("n,town,name\n-4,Bern,a\ninf,,b\nNaN,1.0,c\n,,d\n,,\n7.0,NA,e\n", columns)
     assert stored == {"n": [0, 5000, None, None, 7], "town": [None, None, 3, None, 1]}
     assert read.report.model_dump() == {
-        "rows": 5, "people": 5, "rows_over_max_rows": 0, "empty_rows": 1, "dropped_columns": ["name"],
-        "cells_clamped": 2, "cells_empty": 4, "cells_undeclared": 1,
+        "rows": 5,
+        "people": 5,
+        "rows_over_max_rows": 0,
+        "empty_rows": 1,
+        "dropped_columns": ["name"],
+        "cells_clamped": 2,
+        "cells_empty": 4,
+        "cells_undeclared": 1,
         "columns": {
             "n": {"clamped": 2, "empty": 2, "undeclared": 0},
             "town": {"clamped": 0, "empty": 2, "undeclared": 1},
@@ -157,7 +163,8 @@ def test_lines_that_look_like_rows_can_be_one_cell(read):
 @pytest.mark.parametrize(
     ("cells", "separator", "options", "values"),
     [
-        (["1e3", "+.5", "−2", "(3)", "4-", "$1,234.50", "１２", "12,34,567"], ",", {}, [1e3, 0.5, -2, -3, -4, 1234.5, 12, 1234567]),
+        (["1e3", "+.5", "−2", "(3)", "4-"], ",", {}, [1e3, 0.5, -2, -3, -4]),
+        (["$1,234.50", "１２", "12,34,567"], ",", {}, [1234.5, 12, 1234567]),
         (["1.234"], ",", {}, [1.234]),
         (["1,234", "0.5"], ",", {}, [1234, 0.5]),
         (["1,234", "0,5", "1.234,5", "1\u00a0234,5"], ";", {}, [1.234, 0.5, 1234.5, 1234.5]),
@@ -166,7 +173,7 @@ def test_lines_that_look_like_rows_can_be_one_cell(read):
         (["1.234", "1,234"], ";", {"decimal": "point"}, [1.234, 1234]),
         (["1,234", "0,5"], ",", {"decimal": "comma"}, [1.234, 0.5]),
     ],
-)  # fmt: skip
+)
 def test_numbers_as_people_write_them(read, cells, separator, options, values):
     assert read(column_of(cells, separator), {"x": NUMBER}, **options) == {"x": values}
 

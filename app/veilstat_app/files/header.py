@@ -84,10 +84,15 @@ def _table_tops(rows: Sequence[Header], options: FileOptions) -> Iterator[Header
         below = [row for row in rows[header.row :] if _filled(row)][:_ROWS_COMPARED] or [header]
         width = Counter(len(row.names) for row in below).most_common(1)[0][0]
         if options.header_row or (len(header.names) == width and 2 * _filled(header) > max(map(_filled, below))):
-            # In a file with no header, someone's cells would become public names.
-            if options.header_row or not any(_LIKE_DATA.fullmatch(name) for name in header.names):
+            if options.header_row or not _holds_data(header):
                 yield header
             return
+
+
+def _holds_data(row: Header) -> bool:
+    """In a file with no header, someone's cells would become public names."""
+    unsplit = len(row.names) == 1 and any(separator in row.names[0] for separator in SEPARATORS.values())
+    return unsplit or any(map(_LIKE_DATA.fullmatch, row.names))
 
 
 def _readings(lines: Sequence[str], options: FileOptions) -> Iterator[list[Header]]:
