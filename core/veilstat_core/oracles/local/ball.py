@@ -45,12 +45,13 @@ class BallEstimator:
     def tally(self, symbols: Ints, coins: Array) -> Ints:
         directions = self.randomizer.directions(symbols, coins)
         directions = np.einsum("ijk->ij", directions, dtype=np.int64)
-        return np.stack([directions.sum(axis=1), np.einsum("ij,ij->i", directions, directions)])
+        return np.concatenate([directions.sum(axis=1), np.einsum("ij,ij->i", directions, directions)])
 
     def summary(self, tally: Ints, people: int) -> Summary:
         cap = self.randomizer
         unit = 1 / (cap.draws * cap.direction_length * self._alignment)
-        return self.promised.measured(people, tally[0] * unit / people, tally[1] * unit**2 / people)
+        sums, squares = tally.reshape(2, -1)
+        return self.promised.measured(people, sums * unit / people, squares * unit**2 / people)
 
 
 @lru_cache(maxsize=1024)

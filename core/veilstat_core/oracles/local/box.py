@@ -46,19 +46,21 @@ class BoxEstimator:
         window = self.randomizer
         centred = 2 * symbols - (window.symbols - 1)
         if window.draws == window.size:
-            return np.stack([np.full(window.size, len(symbols)), centred.sum(axis=0), np.square(centred).sum(axis=0)])
+            counts = np.full(window.size, len(symbols))
+            return np.concatenate([counts, centred.sum(axis=0), np.square(centred).sum(axis=0)])
         tally = np.zeros((3, window.size), np.int64)
         coordinates, values = window.coordinates(coins).ravel(), centred.ravel()
         for sums, terms in zip(tally, (1, values, np.square(values)), strict=True):
             np.add.at(sums, coordinates, terms)
-        return tally
+        return tally.ravel()
 
     def summary(self, tally: Ints, people: int) -> Summary:
         window = self.randomizer
+        counts, sums, squares = tally.reshape(3, -1)
         expected = people * window.draws / window.size
-        reports = np.maximum(tally[0], 1.0) if expected >= _ENOUGH_REPORTS else expected
+        reports = np.maximum(counts, 1.0) if expected >= _ENOUGH_REPORTS else expected
         unit = 1 / (window.response.signal * (window.symbols - window.width))
-        return self.promised.measured(reports, tally[1] * unit / reports, tally[2] * unit**2 / reports)
+        return self.promised.measured(reports, sums * unit / reports, squares * unit**2 / reports)
 
 
 @lru_cache(maxsize=1024)

@@ -102,7 +102,7 @@ class Leg:
 def plan(query: Query, epsilon: float, max_rows: int) -> list[Leg]:
     """The way to ask with the least variance, from public facts. Its channels give the coordinates in order."""
     if not isinstance(query, TotalsQuery):
-        return [Leg([_for_vectors(query, epsilon, max_rows)])]
+        return [Leg([for_vectors(query, epsilon, max_rows)])]
     weights = np.array([measure.weight for measure in query.measures])
     weights /= weights.sum()
     singles = [(replace(query, measures=[each]), float(w)) for each, w in zip(query.measures, weights, strict=True)]
@@ -128,7 +128,8 @@ def _variance(channel: Channel, part: float = 1.0) -> Floats:
     return channel.scale**2 * (estimator.usual_variance + sampling) / part
 
 
-def _for_vectors(query: Query, epsilon: float, max_rows: int) -> Channel:
+def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> VectorChannel:
+    """The box or the ball around the query's own ball, whichever gives the least variance."""
     (norm, bound), size = query.ball, query.size
     reach = np.maximum(query.reach * max_rows, _TINY)
     radius = min(max(bound * max_rows, _TINY) * size ** max(0.0, 1 / 2 - 1 / norm), math.sqrt(reach @ reach))

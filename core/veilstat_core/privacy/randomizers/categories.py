@@ -36,7 +36,7 @@ class Subset(Randomizer):
         return steps if is_prime(self.symbols) else np.ones_like(steps)
 
     def symbols_at(self, inputs: Array, coins: Array, ranks: Ints) -> Ints:
-        return (inputs.astype(np.int64, copy=False) - ranks * self.steps(coins)) % self.symbols
+        return (inputs.astype(np.uint32) - ranks * self.steps(coins)) % self.symbols
 
 
 @dataclass(frozen=True, kw_only=True)
