@@ -24,7 +24,7 @@ from veilstat_core.oracles.local.remote import Replay
 from veilstat_core.oracles.local.summary import Summary
 from veilstat_core.oracles.protocol import Uncertainty
 from veilstat_core.statistics.intervals import Interval, Noisy
-from veilstat_core.statistics.moments import _mean as ratio
+from veilstat_core.statistics.moments import ratio
 
 
 class Inquiry(Model, ABC):
