@@ -40,6 +40,7 @@ class MeanOptions(Payment, total=False):
     norm: float | Literal["inf"]
     radius: float
     body: Json
+    boost: bool
 
 
 class LinearOptions(Payment, total=False):
@@ -78,7 +79,7 @@ class Questions:
         ]
 
     def mean(self, columns: Sequence[str], **options: Unpack[MeanOptions]) -> pd.DataFrame:
-        """The mean vector, with a bound on its whole error in the chosen norm, which also bounds each entry's."""
+        """The mean vector, and a 95% bound on its whole error in the chosen norm."""
         release = self.ask("means", columns=list(columns), **options)
         frame = pd.DataFrame({name: release["result"][name] for name in ("mean", "error_bound")}, list(columns))
         return with_release(frame, release, "mean")

@@ -1,9 +1,9 @@
 """HTTP calls: typed errors, retries that cannot pay twice, and waiting for long work."""
 
-import time
 import uuid
 from collections.abc import Callable
 from operator import itemgetter
+from time import sleep
 from typing import Any
 from urllib.parse import quote
 
@@ -16,6 +16,7 @@ Json = dict[str, Any]
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 4.0
 LONGEST_POLL_SECONDS = 0.5
+BAR_AFTER_SECONDS = 0.3
 
 
 def route(*steps: str) -> str:
@@ -60,7 +61,7 @@ class Transport:
             harmless = isinstance(error, Unavailable) and (repeatable or method == "GET")
             if tries >= self._retries or not (untouched or harmless):
                 raise error
-            time.sleep(min(FIRST_PAUSE_SECONDS * 2**tries, LONGEST_PAUSE_SECONDS))
+            sleep(min(FIRST_PAUSE_SECONDS * 2**tries, LONGEST_PAUSE_SECONDS))
             tries += 1
 
     def call(self, method: str, path: str, **options: Any) -> Any:
@@ -86,7 +87,7 @@ class Transport:
             pause = 0.02
             with self.bar(work["kind"], 1, bar_format="{l_bar}{bar}| {elapsed}") as bar:
                 while work["status"] == "running":
-                    time.sleep(pause)
+                    sleep(pause)
                     pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
                     work = self.call("GET", path)
                     bar.update(progress(work) - bar.n)
@@ -98,7 +99,15 @@ class Transport:
         """A progress bar that appears only if the work lasts."""
         from tqdm.auto import tqdm
 
-        return tqdm(desc=label, total=total, delay=0.3, miniters=0, leave=False, disable=not self._progress, **style)
+        return tqdm(
+            desc=label,
+            total=total,
+            delay=BAR_AFTER_SECONDS,
+            miniters=0,
+            leave=False,
+            disable=not self._progress,
+            **style,
+        )
 
 
 def _refusal(response: httpx.Response) -> VeilstatError:

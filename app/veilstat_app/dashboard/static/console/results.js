@@ -50,8 +50,9 @@ function modelView({ intercept, coefficients, intervals }) {
   });
 }
 
-function meansView({ mean, error_bound: bound }, { columns }) {
-  const cell = (value) => (bound === null ? { value } : { value, low: value - bound, high: value + bound });
+/** A bound in any l_q norm also bounds each entry. One in the norm of a body does not. */
+function meansView({ mean, error_bound: bound }, { columns, body }) {
+  const cell = (value) => (bound === null || body ? { value } : { value, low: value - bound, high: value + bound });
   return rowsView(mean.map((value, index) => ({ Column: columns[index], Mean: cell(value) })));
 }
 
