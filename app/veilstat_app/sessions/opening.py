@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from sqlalchemy import Connection
 
 from veilstat_app.releases.job import Facts, Job, Mechanism, Receipt, ReleaseRequest, Result
-from veilstat_app.sessions.state import packed
+from veilstat_app.sessions.state import WEIGHTS, packed
 from veilstat_app.sessions.tables import session_arrays, sessions
 from veilstat_core.data.schema import ColumnName, Schema
 from veilstat_core.errors import Invalid
@@ -53,7 +53,8 @@ class Opening(Job):
 
     def run(self, oracle: Oracle) -> Result:
         self._start = warm_start(oracle, self._schema.columns, float(1 - reserve(self._facts.pure)))
-        self._arrays = packed(self._id, self._start.hypothesis.points.columns)
+        hypothesis = self._start.hypothesis
+        self._arrays = packed(self._id, {**hypothesis.points.columns, WEIGHTS: hypothesis.weights})
         return {
             "session": None if self._request.dummy else self._id,
             "columns": list(self._schema.columns),

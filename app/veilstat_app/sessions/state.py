@@ -63,7 +63,7 @@ class StoredState:
     def revise(self, change: Callable[[Hypothesis], Hypothesis]) -> None:
         """Each lost race is another request's update, and those are few, so the loop ends."""
         session = self._session
-        while (changed := change(self.hypothesis)) is not self.hypothesis and changed.weights is not None:
+        while (changed := change(self.hypothesis)) is not self.hypothesis:
             arrays = packed(session.id, {WEIGHTS: changed.weights})
             unchanged = (sessions.c.id == session.id) & (sessions.c.revision == self._revision)
             with self._database.writing() as connection:
@@ -87,9 +87,9 @@ def load_hypothesis(database: Database, session: Session, revision: int) -> tupl
         if not found:
             raise Conflict(f"Session {session.id} is closed, and its hypothesis is erased.")
         arrays = {row.name: np.load(io.BytesIO(row.content)) for row in found}
-        weights = arrays.pop(WEIGHTS, None)
+        weights = arrays.pop(WEIGHTS)
         points = known[1].points if known else Rows({name: arrays[name] for name in session.schema.columns})
-        known = found[0].revision, Hypothesis(points, session.rows, weights)
+        known = found[0].revision, Hypothesis(points, weights, session.rows)
     with _cache_lock:
         _cache[session.id] = known
         _cache.move_to_end(session.id)

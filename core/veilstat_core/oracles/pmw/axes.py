@@ -10,10 +10,12 @@ import numpy as np
 from veilstat_core.arrays import Array, Floats, Ints
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Column
+from veilstat_core.oracles.pmw.marginals import PIECES
 
 SMALL_RANGE = 128
 """A column with no more values than this gets a cell for each."""
-MAX_PIECES = 24
+MAX_BINS = 256
+MAX_SPLIT = 24
 
 
 def powers_of_ten(column: Column) -> list[int]:
@@ -23,17 +25,21 @@ def powers_of_ten(column: Column) -> list[int]:
     size = math.ceil(math.log10(max(abs(column.low), abs(column.high), 1e-30)))
     finest = size - 12 if column.type == "float" else 0
     span = math.floor(math.log10(max(column.high - column.low, 1e-300)))
-    return list(range(finest, max(finest + 1, span)))
+    return list(range(finest, max(finest, span) + 1))
 
 
 def roundness(name: str, column: Column, rows: Rows) -> Ints:
-    """For each row, the place in `powers_of_ten` of the largest that divides its value. NULL is in no place."""
+    """For each row, the place in `powers_of_ten` of the largest that divides its value.
+
+    NULL, zero and the bounds say nothing of the other values, and get a last place of their own.
+    """
     values = rows.numbers(name, column)
     places, dividing = np.zeros(len(rows), np.int64), np.ones(len(rows), bool)
     for power in powers_of_ten(column)[1:]:
         dividing &= _scaled(np.rint(_scaled(values, -power)), power) == values
         places += dividing
-    return np.where(np.isnan(values), -1, places)
+    telling = (values > column.low) & (values < column.high) & (values != 0)
+    return np.where(telling, places, len(powers_of_ten(column)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +83,7 @@ class Axis:
 
     def split(self, rows_in_a_cell: float) -> tuple["Axis", Ints]:
         """The axis with its heavy cells cut into pieces of about that many rows, and each new cell's old one."""
-        pieces = np.minimum(np.ceil(self.counts / rows_in_a_cell).clip(1, MAX_PIECES), self.widths).astype(np.int64)
+        pieces = np.minimum(np.ceil(self.counts / rows_in_a_cell).clip(1, MAX_SPLIT), self.widths).astype(np.int64)
         parents = np.repeat(np.arange(len(pieces)), pieces)
         rank = np.arange(len(parents)) - (np.cumsum(pieces) - pieces)[parents]
         starts = self.edges[parents] + self.widths[parents] * rank // pieces[parents]
@@ -85,26 +91,55 @@ class Axis:
         return dataclasses.replace(self, edges=edges, counts=(self.counts / pieces)[parents]), parents
 
     def bins(self, resolution: int) -> Ints:
-        """Each cell's bin, of about `resolution`. A bin at one power of two is a union of bins at the next."""
-        if not self.ordered:
-            common = self.counts >= self.counts.sum() / (8 * resolution)
-            common[np.argsort(-self.counts)[4 * resolution :]] = False
-            labels = np.where(common, np.arange(len(common)), -1)
-        else:
+        """Each cell's bin. A bin at one power of two is a union of bins at the next.
+
+        An ordered axis has about `resolution` bins. Of categories, four times as many keep their own, the commonest.
+        """
+        if self.ordered:
             labels = np.floor(self.positions * resolution)
+        else:
+            ranks = np.argsort(np.argsort(-self.counts))
+            labels = np.minimum(ranks, min(4 * resolution, MAX_BINS - 1))
         return np.unique(labels, return_inverse=True)[1]
 
     @cached_property
     def positions(self) -> Floats:
         """Where each ordered cell lies in [0, 1), on a scale between rank and value. NULL lies far off."""
+        return np.append(np.cumsum(self._lengths) - self._lengths / 2, [9.0] * self.column.nullable)
+
+    @cached_property
+    def _lengths(self) -> Floats:
         known = slice(len(self.edges) - 1)
         counts, spread = self.counts[known], np.sqrt(self.counts * self.widths)[known]
-        lengths = (counts / counts.sum() + spread / spread.sum()) / 2
-        return np.append(np.cumsum(lengths) - lengths / 2, [9.0] * self.column.nullable)
+        lengths: Floats = (counts / counts.sum() + spread / spread.sum()) / 2
+        return lengths
 
-    def values(self, cells: Ints, within: Floats) -> Array:
-        """Stored values for these cells, each the given fraction of the way through its cell."""
-        multiples = self.edges[cells] + np.floor(within.clip(0, 1 - 1e-9) * self.widths[cells])
+    def knots(self, bins: Ints, resolution: int) -> Ints:
+        """How to share each of these bins between about `resolution` knots, in proportion to its mean value."""
+        known = len(self.edges) - 1
+        counts, middles = self.counts[:known], self.edges[:-1] + self.edges[1:] - 2 * self.edges[0]
+        centres = np.bincount(bins[:known], counts * middles) / np.bincount(bins[:known], counts)
+        # The outer knots stand a little inside the ends, where there are rows enough to measure.
+        marks = np.linspace(0.3 / resolution, 1 - 0.3 / resolution, resolution)
+        ends = np.cumsum(np.bincount(bins[:known], self._lengths))
+        chosen, repeats = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        # A spike, such as zero in a column of gains, need not resemble its neighbours, so they get knots of their own.
+        spikes, each = chosen[repeats > 1], np.arange(len(centres))
+        chosen = np.intersect1d(np.concatenate([chosen, spikes - 1, spikes + 1]), each)
+        along = np.interp(centres, centres[chosen], np.arange(len(chosen)))
+        lower, past = np.divmod(np.rint(along * PIECES).astype(np.int64), PIECES)
+        pieces = np.zeros((len(chosen) + 1, len(centres) + self.column.nullable), np.int64)
+        pieces[lower, each], pieces[lower + 1, each] = PIECES - past, past
+        pieces[-1, len(centres) :] = PIECES
+        return pieces[: len(chosen) + self.column.nullable]
+
+    def draw(self, bins: Ints, wanted: Ints, rng: np.random.Generator) -> Array:
+        """A stored value in each wanted bin, drawn by the counts of that bin's cells."""
+        order = np.argsort(bins, kind="stable")
+        # Bin b's cells divide the stretch from b to b + 1 among them.
+        ends = np.cumsum((self.counts / np.bincount(bins, self.counts)[bins])[order])
+        cells = order[np.searchsorted(ends, wanted + rng.uniform(1e-9, 1 - 1e-9, len(wanted)))]
+        multiples = self.edges[cells] + rng.integers(self.widths[cells])
         values = _scaled(multiples, self.power).clip(self.column.low, self.column.high)
         return np.where(cells == len(self.edges) - 1, self.column.null, values).astype(self.column.dtype)
 

@@ -20,10 +20,10 @@ _FINE = 2**11
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
     points: Rows
+    weights: Floats
+    """Relative, with the largest at 1."""
     rows: float
     """How many real rows the points stand for together."""
-    weights: Floats | None = None
-    """Relative, with the largest at 1. None while all are equal, which scans faster."""
 
     def sums(self, query: Query, population: Population) -> Floats:
         """The guess at the query's sums over the real rows, in the units of its parts.
@@ -34,35 +34,33 @@ class Hypothesis:
         sums = query.finish(total * _FINE) * (self.rows / self._mass / _FINE)
         return np.where(counts_people(query, population), sums * min(1.0, population.people / self.rows), sums)
 
+    @cached_property
     def shares(self) -> Floats:
         """Each point's part of the whole."""
-        return (np.ones(len(self.points)) if self.weights is None else self.weights) / self._mass
+        return self.weights / self._mass
 
     def tilted(self, exponents: Floats) -> "Hypothesis":
         """The multiplicative update: each point's weight times e to its exponent."""
-        weights = self.shares() * np.exp(exponents - exponents.max())
-        return Hypothesis(self.points, self.rows, np.maximum(weights / weights.max(), 1e-30))
+        weights = self.weights * np.exp(exponents - exponents.max())
+        return Hypothesis(self.points, np.maximum(weights / weights.max(), 1e-30), self.rows)
 
     def sample(self, count: int) -> Rows:
-        """`count` points, each as often as its weight asks to within one, in a fixed shuffled order."""
-        # Equal steps would keep time with the points' own pattern, so each step is jittered.
-        rng = np.random.default_rng(0)
-        marks = (np.arange(count) + rng.random(count)) / max(count, 1)
-        chosen = rng.permutation(np.searchsorted(np.cumsum(self.shares())[:-1], marks))
+        """`count` points, each about as often as its weight asks, in a fixed shuffled order."""
+        marks = (np.arange(count) + 0.5) / count
+        chosen = np.random.default_rng(0).permutation(np.searchsorted(np.cumsum(self.shares)[:-1], marks))
         return Rows({name: values[chosen] for name, values in self.points.columns.items()})
 
     @cached_property
     def _mass(self) -> float:
-        return len(self.points) if self.weights is None else float(self.weights.sum())
+        return float(self.weights.sum())
 
     @cached_property
     def _table(self) -> MemoryTable:
         return MemoryTable(self.points)
 
     @cached_property
-    def _weights_by_partition(self) -> list[Floats] | list[None]:
-        lengths = self._table.headcounts
-        return [None] * len(lengths) if self.weights is None else np.split(self.weights, np.cumsum(lengths)[:-1])
+    def _weights_by_partition(self) -> list[Floats]:
+        return np.split(self.weights, np.cumsum(self._table.headcounts)[:-1])
 
 
 def counts_people(query: Query, population: Population) -> Mask:

@@ -9,23 +9,22 @@ import numpy as np
 from veilstat_core.arrays import Floats, Ints
 from veilstat_core.data.schema import Column
 from veilstat_core.oracles.pmw.axes import Axis, powers_of_ten, roundness
-from veilstat_core.oracles.pmw.marginals import Marginal, Marginals, measure
+from veilstat_core.oracles.pmw.marginals import Grid, Marginal, Marginals, measure
 from veilstat_core.oracles.protocol import Oracle
 
-ZOOMS = 3
 MAX_CELLS = 400
 """About the most cells that one zoom cuts a column into."""
 
 
 def find_axes(
-    oracle: Oracle, columns: Mapping[str, Column], rows: float, share: float
+    oracle: Oracle, columns: Mapping[str, Column], rows: float, share: float, zooms: int
 ) -> tuple[list[Axis], list[tuple[Floats, float]]]:
     """Each column's axis, and the last noisy counts of its cells with their deviation.
 
-    Wide columns are measured several times, each time with the heavy cells cut finer, which isolates spikes.
+    Wide columns are measured `zooms` more times, each with the heavy cells cut finer, which isolates spikes.
     """
     wide = {name: column for name, column in columns.items() if len(powers_of_ten(column)) > 1}
-    portion = share / (len(columns) + len(wide) * (ZOOMS - 1 + 0.25))
+    portion = share / (len(columns) + len(wide) * (zooms + 0.25))
     powers = _find_powers(oracle, wide, rows, portion * len(wide) / 4) if wide else {}
     axes = [Axis.first(name, column, powers.get(name, powers_of_ten(column)[0])) for name, column in columns.items()]
     measured = _measure_cells(oracle, axes, portion)
@@ -34,7 +33,7 @@ def find_axes(
         for axis, (counts, deviation) in zip(axes, measured, strict=True)
     ]
     zoomed = [i for i, axis in enumerate(axes) if axis.name in wide]
-    for _ in range(ZOOMS - 1 if wide else 0):
+    for _ in range(zooms if wide else 0):
         finer = [axes[i].split(max(6 * measured[i][1], rows / MAX_CELLS)) for i in zoomed]
         answers = _measure_cells(oracle, [axis for axis, _ in finer], portion)
         for i, (axis, parents), answer in zip(zoomed, finer, answers, strict=True):
@@ -46,18 +45,17 @@ def find_axes(
 def _find_powers(oracle: Oracle, columns: Mapping[str, Column], rows: float, share: float) -> dict[str, int]:
     """The largest power of ten that nearly all of each column's values are multiples of, such as whole minutes."""
     options = [powers_of_ten(column) for column in columns.values()]
-    marginals = [Marginal({i: np.arange(len(powers) + 1)}) for i, powers in enumerate(options)]
+    marginals = [Marginal(Grid({i: np.arange(len(powers) + 1)})) for i, powers in enumerate(options)]
     answers = measure(oracle, Marginals([partial(roundness, *item) for item in columns.items()], marginals), share)
     found = {}
     for name, powers, (counts, deviation) in zip(columns, options, answers, strict=True):
-        # The coarsest place also holds zero, which says nothing of the other values.
-        clear = np.flatnonzero(counts[:-2] > max(3.5 * deviation, rows / 500))
+        clear = np.flatnonzero(counts[:-1] > max(3.5 * deviation, rows / 500))
         found[name] = powers[clear[0] if len(clear) else 0]
     return found
 
 
 def _measure_cells(oracle: Oracle, axes: Sequence[Axis], portion: float) -> list[tuple[Floats, float]]:
-    marginals = [Marginal({i: np.arange(len(axis.counts))}) for i, axis in enumerate(axes)]
+    marginals = [Marginal(Grid({i: np.arange(len(axis.counts))})) for i, axis in enumerate(axes)]
     return measure(oracle, Marginals([axis.cell for axis in axes], marginals), portion * len(axes))
 
 

@@ -35,7 +35,7 @@ def project(hypothesis: Hypothesis, query: Query, measured: Estimate, population
     if not len(worst):
         return hypothesis
     values, worst = _values(query, hypothesis.points, worst)
-    shares = hypothesis.shares()
+    shares = hypothesis.shares
     target = shares @ values + per_row * gap[worst] * (1 - (chance / signal[worst]) ** 2) / query.reach[worst]
     # Steps are in units of each coordinate's size on the points, which makes the problem well scaled.
     size = np.sqrt(np.maximum(shares @ values**2, 1e-12))

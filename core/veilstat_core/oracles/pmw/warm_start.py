@@ -5,29 +5,29 @@ candidate marginal, measures those with the most to gain, and fits again. Every 
 the schema and from answers already paid for, so the oracle's guarantee covers all of it.
 """
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from veilstat_core.arrays import Floats, Ints
+from veilstat_core.arrays import Ints
 from veilstat_core.data.schema import Column
 from veilstat_core.oracles.pmw.axes import Axis
+from veilstat_core.oracles.pmw.cloud import Cloud
+from veilstat_core.oracles.pmw.step import Measurement
 from veilstat_core.oracles.pmw.hypothesis import MAX_POINTS, Hypothesis
-from veilstat_core.oracles.pmw.marginals import Marginal, Marginals, Misfits, measure
-from veilstat_core.oracles.pmw.mixture import P, Measurement, Mixture
+from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, Misfits, measure, tabulate, P
+from veilstat_core.oracles.pmw.selection import Selection
 from veilstat_core.oracles.pmw.shapes import find_axes
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.totals import Count, TotalsQuery
 
 MAX_COLUMNS = 32
-MAX_POINT_BYTES = 2**25
-COUNTING, TESTING = 0.004, 0.004
-
-Choice = tuple[tuple[int, ...], int]
-"""A marginal's axes and its resolution."""
+MAX_VALUES = 2**23
+"""Points times columns."""
+FEWEST_POINTS = 2**12
+_BOXES = 12
 
 
 @dataclass(frozen=True)
@@ -39,100 +39,75 @@ class WarmStart:
     """A noisy estimate, in rows, of the hypothesis's error on a count with conditions on three columns."""
 
 
+@dataclass(frozen=True)
+class Plan:
+    """How fine a model the rows and the budget can support."""
+
+    resolution: int
+    """The bins of a column."""
+    rounds: int
+    picks: int
+    """The marginals measured in a round."""
+    scoring: float
+    """The part of a round's budget that goes to choosing them."""
+    points: int
+
+    @classmethod
+    def of(cls, rows: float, noise: float, columns: int, pure: bool) -> "Plan":
+        """`noise` is the deviation of one count that had the whole budget."""
+        # Split among many marginals, a pure epsilon goes less far than that one count suggests.
+        signal = rows / max(noise * (P["pn"] if pure else 1), 1)
+        return cls(
+            resolution=1 << min(max(round(math.log2(signal / 6) / 2), 3), 7),
+            rounds=min(max(round(math.log2(signal)) - 7, 2), 10, 2 * (columns - 1)),
+            picks=math.ceil(min(columns, 4 + columns / 2) * (P["pp"] if pure else P["zp"])),
+            scoring=min(columns * (P["ps"] if pure else P["zs"]), 0.3),
+            points=int(min(max(min(12 * signal, 4 * rows), FEWEST_POINTS), MAX_POINTS, MAX_VALUES // columns)),
+        )
+
+
 def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float) -> WarmStart:
     """Spend `share` of a central oracle's allowance on a hypothesis over these columns."""
-    population, count = oracle.population, TotalsQuery([Count()])
-    rows = max(1.0, float(oracle.ask(count, share * COUNTING).value[0]) * population.people)
-    noise = float(oracle.forecast(count, share).deviation[0]) * population.people
-    signal = rows / max(noise, 0.05)
-    rest = share * (1 - COUNTING - TESTING)
-    alone = rest if len(columns) == 1 else rest * P["one"]
-    axes, shapes = find_axes(oracle, columns, rows, alone)
-    finest = _power_of_two(math.sqrt(signal) / 3, 4, 128)
-    model = Mixture(
-        axes, rows, _power_of_two(math.sqrt(signal) * P["K"] / 100, 8, 2 * P["K"]) if len(axes) > 1 else 1, finest
-    )
+    population, count, pure = oracle.population, TotalsQuery([Count()]), oracle.kind == "pure"
+    small = share * (0.02 if pure else 0.004)
+    counted = oracle.ask(count, small)
+    most = max((population.people + population.error) * population.max_rows, 1)
+    rows = float(np.clip(counted.value[0] * population.people, 1, most))
+    plan = Plan.of(rows, float(oracle.forecast(count, share).deviation[0]) * population.people, len(columns), pure)
+    left = share - 2 * small
+    alone = left * max(P["po"] if pure else 0.12, 1 / len(columns) ** 1.5)
+
+    axes, shapes = find_axes(oracle, columns, rows, alone, zooms=plan.resolution.bit_length() // 2 - 1)
+    model = Cloud(axes, rows, plan.resolution, max(plan.points // 4, FEWEST_POINTS))
     measurements = [
-        Measurement(Marginal({i: bins}), np.bincount(bins, counts), np.bincount(bins) * deviation**2)
-        for i, (bins, (counts, deviation)) in enumerate(zip(model.bins, shapes, strict=True))
+        Measurement(Marginal(grid), np.bincount(grid.bins[i], counts), np.bincount(grid.bins[i]) * deviation**2)
+        for i, (grid, (counts, deviation)) in enumerate(zip(model.grids, shapes, strict=True))
     ]
-    chosen: list[Choice] = []
-    rounds = min(P["R"], 2 * (len(axes) - 1))
-    picks = math.ceil(P["picks"] * len(axes))
-    coarsest = min(P["r0"], finest)
-    for number in range(rounds):
-        budget = (rest - alone) / rounds
-        options = _candidates(len(axes), chosen, coarsest, finest)
-        marginals = [Marginal({i: axes[i].bins(resolution) for i in which}) for which, resolution in options]
-        guesses = [model.predict(marginal) for marginal in marginals]
-        misfits, _ = _misfits(oracle, axes, marginals, guesses, budget * P["sc"])
-        budget *= 1 - P["sc"]
-        expected = float(oracle.forecast(count, budget / picks).deviation[0]) * population.people
-        gains = np.array([_gain(guess, misfit, expected) for guess, misfit in zip(guesses, misfits, strict=True)])
-        gains[:, 0] *= [1 if len(which) == 2 else P["tw"] / (len(axes) - 2) for which, _ in options]
-        best: dict[tuple[int, ...], int] = {}
-        for i in np.argsort(-gains[:, 0]):
-            if len(best) < picks and not any(len(set(options[i][0]) & set(other)) > 1 for other in best):
-                best[options[i][0]] = i
-        wanted = [Marginal(marginals[i].bins, (1 + gains[i, 1]) ** P["aw"]) for i in best.values()]
-        answers = measure(oracle, Marginals([axis.cell for axis in axes], wanted), budget)
-        for marginal, (counts, deviation) in zip(wanted, answers, strict=True):
-            measurements.append(Measurement(marginal, counts, np.full(len(counts), deviation**2)))
-        chosen += [options[i] for i in best.values()]
-        model.rows = _total(measurements)
-        model.fit(measurements, P["fin"] if number == rounds - 1 else P["it"])
-    width = sum(column.dtype.itemsize for column in columns.values())
-    points = model.sample(int(min(max(12 * signal, 2**12), MAX_POINTS, MAX_POINT_BYTES // width)))
-    names = list(dict.fromkeys(tuple(axes[i].name for i in which) for which, _ in chosen))
-    P["chosen"] = [([axes[i].name for i in w], r) for w, r in chosen]
-    return WarmStart(Hypothesis(points, model.rows), names, _typical_error(oracle, model, share * TESTING))
+    model.approach(measurements)
+    selection = Selection(oracle, model)
+    for _ in range(plan.rounds):
+        budget = (left - alone) / plan.rounds
+        measurements += selection.buy(plan.picks, budget * plan.scoring, budget * (1 - plan.scoring))
+        model.approach(measurements)
+    hypothesis = model.settle(measurements, plan.points)
+
+    names = list(dict.fromkeys(tuple(axes[i].name for i in which) for which, _ in selection.precisions))
+    return WarmStart(hypothesis, names, _typical_error(oracle, axes, hypothesis, small))
 
 
-def _candidates(axes: int, chosen: Sequence[Choice], coarsest: int, finest: int) -> list[Choice]:
-    """Every pair; what was measured, and the same at twice the resolution; and triples that join measured pairs."""
-    options = [(pair, coarsest) for pair in itertools.combinations(range(axes), 2)]
-    options += [(which, min(resolution * factor, finest)) for which, resolution in chosen for factor in (1, 2)]
-    linked = {pair for which, _ in chosen for pair in itertools.combinations(which, 2)}
-    links = {t: sum(p in linked for p in itertools.combinations(t, 2)) for t in itertools.combinations(range(axes), 3)}
-    triples = sorted((triple for triple in links if links[triple] >= 2), key=lambda triple: -links[triple])
-    return list(dict.fromkeys(options + [(triple, coarsest // 2) for triple in triples[: 4 * axes]]))
-
-
-def _misfits(
-    oracle: Oracle, axes: Sequence[Axis], marginals: Sequence[Marginal], guesses: Sequence[Floats], share: float
-) -> tuple[Floats, float]:
-    guess = np.rint(np.concatenate(guesses)).clip(0, 2**32).astype(np.int64)
-    return measure(oracle, Misfits([axis.cell for axis in axes], marginals, guess), share)[0]
-
-
-def _gain(guess: Floats, misfit: float, deviation: float) -> tuple[float, float]:
-    """The squared error that measuring a marginal would remove, and the number of its cells that would be learned."""
-    spread = (guess + 1) ** P["pw"]
-    variances = (max(misfit, 0) * spread / spread.sum()) ** 2 * math.pi / 2
-    learned = variances / (variances + deviation**2)
-    return float(variances @ learned), float(learned @ learned)
-
-
-def _total(measurements: Sequence[Measurement]) -> float:
-    """The number of rows, from all the marginals' totals."""
-    weights = [1 / m.variances.sum() for m in measurements]
-    return max(1.0, float(np.average([m.counts.sum() for m in measurements], weights=weights)))
-
-
-def _typical_error(oracle: Oracle, model: Mixture, share: float) -> float:
-    """The model's error on random boxes, which cut each of three columns in three."""
-    rng, axes = np.random.default_rng(0), model.axes
+def _typical_error(oracle: Oracle, axes: Sequence[Axis], hypothesis: Hypothesis, share: float) -> float:
+    """The hypothesis's error on random boxes, made by cutting each of three columns in three."""
+    rng = np.random.default_rng()
 
     def thirds(axis: Axis) -> Ints:
         if axis.ordered:
-            return np.searchsorted(np.sort(rng.random(2)), axis.positions)
+            return np.unique(np.searchsorted(np.sort(rng.random(2)), axis.positions), return_inverse=True)[1]
         return rng.permutation(len(axis.counts)) % 3
 
-    boxes = [Marginal({i: thirds(axes[i]) for i in rng.permutation(len(axes))[:3]}) for _ in range(12)]
-    misfits, deviation = _misfits(oracle, axes, boxes, [model.predict(box) for box in boxes], share)
-    total = max(misfits.sum(), deviation * math.sqrt(len(boxes)), 1)
+    draws = (rng.permutation(len(axes))[:MAX_ORDER] for _ in range(_BOXES))
+    boxes = [Marginal(Grid({i: thirds(axes[i]) for i in which})) for which in draws]
+    cells = {i: axis.cell(hypothesis.points) for i, axis in enumerate(axes)}
+    guesses = tabulate(boxes, cells, hypothesis.shares * hypothesis.rows)
+    [(misfits, deviation)] = measure(oracle, Misfits([axis.cell for axis in axes], boxes, guesses), share)
+    total = max(misfits.sum(), deviation * math.sqrt(_BOXES), 1)
     return float(total / sum(box.size for box in boxes) * math.sqrt(math.pi / 2))
-
-
-def _power_of_two(near: float, least: int, most: int) -> int:
-    return min(max(1 << max(0, round(math.log2(near))), least), most)

@@ -1,0 +1,129 @@
+"""A log-linear model of the table, held as a cloud of weighted points, and fitted to noisy marginals.
+
+Each step of the fit is a multiplicative update of the points' weights toward the measurements, held back by relative
+entropy so that cells far smaller than their noise hardly move. Weights alone would soon rest on a few points. So
+between steps the points are resampled, and each of their values is drawn afresh given the others (Gibbs sampling).
+The model has no dependence that was not measured, and no table of all combinations is ever built.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilstat_core.arrays import Array, Floats
+from veilstat_core.compiled import kernel, reads, writes
+from veilstat_core.data.rows import Rows
+from veilstat_core.data.table import MAX_ROWS
+from veilstat_core.oracles.pmw.axes import Axis
+from veilstat_core.oracles.pmw.hypothesis import Hypothesis
+from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, tabulate
+from veilstat_core.oracles.pmw.step import Measurement, Step
+
+
+@kernel(reads("uint16", 2), reads("int64", 2), reads("int64", 3), reads("float64", 2), reads("float64"), writes("uint16"))
+def _redraw(cells: Array, others: Array, offsets: Array, factors: Floats, coins: Floats, drawn: Array) -> None:
+    """Each point's bin on one axis. Term t contributes the row of `factors` that the point's other cells select."""
+    bins = factors.shape[1]
+    odds = np.empty(bins)
+    for i in range(len(drawn)):
+        odds[:] = 1.0
+        for t in range(len(others)):
+            row = factors[offsets[t, 0, cells[others[t, 0], i]] + offsets[t, 1, cells[others[t, 1], i]]]
+            for b in range(bins):
+                odds[b] *= row[b]
+        total = 0.0
+        for b in range(bins):
+            total += odds[b]
+            odds[b] = total
+        mark, below = coins[i] * total, 0
+        for b in range(bins):
+            below += odds[b] < mark
+        drawn[i] = below
+
+
+class Cloud:
+    """Points take a bin of each axis at `resolution`, and are stored as that bin's first cell."""
+
+    def __init__(self, axes: Sequence[Axis], rows: float, resolution: int, points: int) -> None:
+        self.axes, self.resolution, self._rng = axes, resolution, np.random.default_rng()
+        self.grids = [Grid({i: axis.bins(resolution)}) for i, axis in enumerate(axes)]
+        """Each axis alone."""
+        self._firsts = [np.unique(grid.bins[i], return_index=True)[1] for i, grid in enumerate(self.grids)]
+        self._potentials = {grid: np.log(np.bincount(grid.bins[i], axes[i].counts)) for i, grid in enumerate(self.grids)}
+        self._cells, self.weights = np.zeros((len(axes), 1), np.uint16), np.array([rows])
+        """In rows."""
+        self._steps = np.zeros(0)
+        self._renew(points)
+
+    def predict(self, marginals: Sequence[Marginal]) -> list[Floats]:
+        return tabulate(marginals, self._cells, self.weights)
+
+    def approach(self, measurements: Sequence[Measurement]) -> None:
+        """Fit well enough to judge what is still amiss: two full updates, after any that had to be cut short."""
+        full = 0
+        for _ in range(8):
+            full += self._update(measurements, np.zeros(sum(len(m.counts) for m in measurements)), passes=8)
+            if full == 2:
+                break
+            self._renew(len(self.weights))
+
+    def settle(self, measurements: Sequence[Measurement], points: int) -> Hypothesis:
+        """Fit closely, and give each of that many points values within its bins by its columns' own shapes."""
+        # Noisy marginals contradict each other. The steps that weigh them against each other are slow to find, and
+        # hardly change from one update to the next, so each update starts from the last one's.
+        for count in [len(self.weights)] * 3 + [points]:
+            for _ in range(2 if count > len(self.weights) else 1):
+                self._renew(count)
+            self._update(measurements, self._steps, passes=25)
+        columns = {
+            axis.name: axis.draw(grid.bins[i], grid.bins[i][self._cells[i]], self._rng)
+            for i, (axis, grid) in enumerate(zip(self.axes, self.grids, strict=True))
+        }
+        return Hypothesis(Rows(columns), self.weights / self.weights.max(), float(self.weights.sum()))
+
+    def _renew(self, points: int) -> None:
+        """Draw that many points of equal weight from the model."""
+        ends = np.cumsum(self.weights)
+        chosen = np.searchsorted(ends[:-1], (np.arange(points) + self._rng.random()) * (ends[-1] / points))
+        self._cells, self.weights = self._cells.take(chosen, axis=1), np.full(points, ends[-1] / points)
+        drawn = np.empty(points, np.uint16)
+        for axis in self._rng.permutation(len(self.axes)):
+            _redraw(self._cells, *self._terms(axis), self._rng.random(points), drawn)
+            self._cells[axis] = self._firsts[axis][drawn]
+
+    def _update(self, measurements: Sequence[Measurement], start: Floats, passes: int) -> bool:
+        """One multiplicative update. False if it was cut short, to leave enough points with weight."""
+        problem = Step(measurements, self._cells, self.weights)
+        self._steps = problem.solve(start, passes)
+        tables, exponents = problem.tilts(self._steps)
+        stride = 1.0
+        while _evenness(weights := self.weights * np.exp(stride * exponents)) < _evenness(self.weights) / 4:
+            stride *= 0.7
+        rows = min(max(np.exp(exponents) @ self.weights, 1), MAX_ROWS)
+        self.weights = weights * (rows / weights.sum())
+        for grid, table in tables.items():
+            self._potentials[grid] = self._potentials.get(grid, 0) + stride * table
+        return stride == 1
+
+    def _terms(self, axis: int) -> tuple[Array, Array, Floats]:
+        """The arguments of `_redraw`: every potential that involves the axis, with that axis last."""
+        involved = [(grid, table) for grid, table in self._potentials.items() if axis in grid.bins]
+        others = np.zeros((len(involved), MAX_ORDER - 1), np.int64)
+        offsets = np.zeros((*others.shape, max(len(each.counts) for each in self.axes)), np.int64)
+        factors, start = [], 0
+        for term, (grid, table) in enumerate(involved):
+            turned = np.moveaxis(table.reshape(grid.shape), list(grid.bins).index(axis), -1)
+            for slot, other in enumerate(other for other in grid.bins if other != axis):
+                others[term, slot], bins = other, grid.bins[other]
+                offsets[term, slot, : len(bins)] = bins * math.prod(turned.shape[slot + 1 : -1])
+            rows = turned.reshape(-1, turned.shape[-1])
+            factors.append(np.exp(rows - rows.max(axis=1, keepdims=True)).take(grid.bins[axis][self._firsts[axis]], 1))
+            offsets[term, 0] += start
+            start += len(rows)
+        return others, offsets, np.concatenate(factors)
+
+
+def _evenness(weights: Floats) -> float:
+    """The effective number of points, over their number."""
+    return float(weights.mean() ** 2 / np.mean(weights**2))

@@ -1,0 +1,71 @@
+"""One multiplicative update of weighted points toward many noisy marginals at once.
+
+It minimizes the squared errors, each over its variance, plus a multiple of the new weights' relative entropy from the
+old. The answer is the old weights times e to a sum of steps, one for each cell that a point is in. The steps come from
+the dual problem, which is smooth and convex.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from veilstat_core.arrays import Array, Floats
+from veilstat_core.compiled import kernel, reads, writes
+from veilstat_core.oracles.pmw.marginals import Grid, Marginal, P
+
+PENALTY = 20
+"""An update hardly moves a cell with fewer rows than this many deviations of its noise."""
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    marginal: Marginal
+    counts: Floats
+    variances: Floats
+
+
+@kernel(reads("uint16"), reads("float64"), writes("float64"))
+def _add_up(places: Array, table: Floats, exponents: Floats) -> None:
+    for i in range(len(places)):
+        exponents[i] += table[places[i]]
+
+
+class Step:
+    def __init__(self, measurements: Sequence[Measurement], cells: Array, weights: Floats) -> None:
+        self._marginals, self._weights = [m.marginal for m in measurements], weights
+        self._places = {grid: grid.places(cells) for grid in dict.fromkeys(m.grid for m in self._marginals)}
+        self._counts = np.concatenate([m.counts for m in measurements])
+        variances = np.concatenate([m.variances for m in measurements])
+        # However small the noise, the points cannot meet a cell more closely than one point's weight.
+        self._penalties = P["pen"] * variances / math.sqrt(np.median(variances)) + weights.mean()
+        self._ends = np.cumsum([marginal.size for marginal in self._marginals])
+
+    def solve(self, start: Floats, passes: int) -> Floats:
+        """The steps, after that many iterations from `start`."""
+        masses = self._totals([marginal.unsigned for marginal in self._marginals], self._weights)
+        scales = np.sqrt(masses + self._penalties)
+
+        def dual(scaled: Floats) -> tuple[float, Floats]:
+            steps = scaled / scales
+            weights = self._weights * np.exp(self.tilts(steps)[1])
+            slope = self._totals(self._marginals, weights) - self._counts + self._penalties * steps
+            return weights.sum() + steps @ (self._penalties * steps / 2 - self._counts), slope / scales
+
+        options = {"maxiter": passes, "maxfun": 2 * passes, "ftol": 0, "gtol": 1e-3}
+        steps: Floats = minimize(dual, start * scales, jac=True, method="L-BFGS-B", options=options).x / scales
+        return steps
+
+    def tilts(self, steps: Floats) -> tuple[dict[Grid, Floats], Floats]:
+        """The steps as a table on each grid, and each point's sum of them."""
+        tables, exponents = {grid: np.zeros(grid.size) for grid in self._places}, np.zeros(len(self._weights))
+        for marginal, end in zip(self._marginals, self._ends, strict=True):
+            tables[marginal.grid] += marginal.expand(steps[end - marginal.size : end])
+        for grid, table in tables.items():
+            _add_up(self._places[grid], table, exponents)
+        return tables, exponents.clip(-50, 50, out=exponents)
+
+    def _totals(self, marginals: Sequence[Marginal], weights: Floats) -> Floats:
+        tables = {grid: grid.tally(places, weights) for grid, places in self._places.items()}
+        return np.concatenate([marginal.reduce(tables[marginal.grid]) for marginal in marginals])
