@@ -109,7 +109,7 @@ def test_a_quote_shows_the_plan(data):
     quote = data.result("means", columns=PAIR, norm=1, radius=100, method="hadamard", accuracy=2, quote=True)
     assert quote["method"] == "hadamard"
     assert (quote["plan"]["queries"], quote["plan"]["tolerance"]) == (2, pytest.approx(0.02 / 2**0.5))
-    assert 1000 < quote["plan"]["people_needed"] < 4000
+    assert 100 < quote["plan"]["people_at_rho_1"] < 1000 < quote["plan"]["people_at_local_epsilon_1"]
     assert data.result("means", columns=PAIR, where="won", epsilon=1, quote=True)["expected_error"] is None
     assert ok(data.ask("means", columns=PAIR, epsilon=1, dummy=True))["status"] == "dummy"
     assert data.spent() == before

@@ -128,9 +128,7 @@ class NamedJob(MeansJob):
     def outline(self, oracle: Oracle) -> Result:
         rows = self._selection.assumed_rows or oracle.population.people
         error = self._accuracy or self._forecast(Matching(oracle, self._where, rows))
-        plan = self._estimator.plan(error / self._radius)
-        shown = {"error": error, "queries": plan.queries, "tolerance": plan.tolerance, "vstat": plan.vstat}
-        return {"method": self.method, "plan": shown | {"people_needed": plan.people(oracle)}}
+        return {"method": self.method, "plan": {"error": error} | self._estimator.plan(error / self._radius).outline()}
 
     def _forecast(self, matching: Matching) -> float:
         return self._count(matching) + self._estimator.forecast(matching.oracle, self._radius, matching.left)

@@ -18,7 +18,7 @@ from veilstat_core.means.fitting import Fitting
 from veilstat_core.means.matching import CONFIDENCE, Matching
 from veilstat_core.means.regions import Region, Support, row_lengths
 from veilstat_core.means.survey import CENTRE_SHARE, Survey
-from veilstat_core.norms import length
+from veilstat_core.norms import length, stretch
 from veilstat_core.oracles.protocol import Estimate, Uncertainty
 from veilstat_core.queries.vectors import Vectors
 
@@ -71,7 +71,7 @@ def _worth_a_look(survey: Survey, safe: Region, support: Support) -> bool:
     sharp = 0.02 if safe.ball == support.norm and np.all(safe.axes == support.radius) else 0.35
 
     def is_sharp() -> bool:
-        return 0 < survey.noise(query, CENTRE_SHARE) * query.size ** (1 / min(safe.ball, 2)) <= sharp
+        return 0 < survey.noise(query, CENTRE_SHARE) * stretch(query.size, math.inf, min(safe.ball, 2)) <= sharp
 
     if is_sharp() and math.isinf(matching.doubt):
         matching.count(_COUNT_SHARE)

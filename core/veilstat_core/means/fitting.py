@@ -116,7 +116,8 @@ class Fitting:
         held = sizes * region.axes[main]
         likelihood = np.minimum(1, _HIDING * self._count_noise * held / room)
         deviation = self.survey.noise(region.query(self.survey.vectors), self.matching.left)
-        return np.hypot(sizes * self.noise(region), deviation * np.maximum(room - held, 0) * likelihood)
+        errors: Floats = np.hypot(sizes * self.noise(region), deviation * np.maximum(room - held, 0) * likelihood)
+        return errors
 
     def _outlook(self, region: Region, error: float, mean: Floats) -> float:
         return self.matching.outlook(error, length(mean - region.centre, self.support.norm))[0]

@@ -102,5 +102,5 @@ class Kashin(Estimator):
         return Mean(frame.decode(answer.value[:-1]), (noise + left_out) * stretch(self.size, 2, self.norm))
 
     def plan(self, error: float) -> Plan:
-        """The 2 is for the last query, whose answer may be a tolerance too high and is trusted to a tolerance."""
-        return Plan(2 * padded_size(self.size) + 1, error / (LEVEL + 2) / stretch(self.size, 2, self.norm))
+        """The last query's answer may be a tolerance too high and is trusted to another. Its truth gets half."""
+        return Plan(2 * padded_size(self.size) + 1, error / (LEVEL + 2.5) / stretch(self.size, 2, self.norm))

@@ -1,10 +1,7 @@
 """What a theorem asks of an oracle, and what that costs under each kind of privacy."""
 
 import math
-from dataclasses import dataclass
-
-from veilstat_core.means.rehearsal import placeholder
-from veilstat_core.oracles.protocol import Oracle
+from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True)
@@ -38,11 +35,10 @@ class Plan:
         """The price at which Gaussian noise keeps every answer about `people` people in tolerance."""
         return (self.central_people(1, failure) / people) ** 2
 
-    def people(self, oracle: Oracle) -> float:
-        """The people for whom a private oracle, at its own price and noise, keeps every answer in tolerance."""
-        error = oracle.forecast(placeholder(self.queries).within(1, math.inf), 1)
-        shortfall = float(error.radius(0.95 ** (1 / self.queries)).max()) / self.tolerance
-        return oracle.population.people * (shortfall**2 if oracle.kind == "local" else shortfall)
+    def outline(self) -> dict[str, float | None]:
+        """The plan as a quote shows it."""
+        people = {"people_at_rho_1": self.central_people(1), "people_at_local_epsilon_1": self.local_people(1)}
+        return asdict(self) | people
 
     def _deviations(self, failure: float) -> float:
         return math.sqrt(2 * math.log(2 * self.queries / failure))

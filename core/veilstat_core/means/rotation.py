@@ -52,7 +52,8 @@ class Rotation(Estimator):
         values, noise = [], 0.0
         for _ in range(self.runs):
             basis = random_rotation(self.size, self.rng)
-            answer = oracle.ask(unit.map(partial(product, factor=basis)).within(level, math.inf), share / self.runs)
+            truncated = unit.map(partial(product, factor=basis)).map(lambda turned: turned.clip(-level, level))
+            answer = oracle.ask(truncated.within(level, math.inf), share / self.runs)
             values.append(basis @ answer.value)
             noise = max(noise, norm_bound(answer.error, 2, 1 - self._failure))
         return Mean(median(np.array(values)), (noise + bias) * self._loss)
