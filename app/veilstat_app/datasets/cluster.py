@@ -81,7 +81,7 @@ class ClusterTable:
                 # A new version took the file's place during a paid job. This process still has the old one mapped.
                 return self._local.total(work, *arguments)
             raise RuntimeError(f"a worker's scan failed with {fault.kind}")
-        result: T = sum(sums)
+        result: T = sum(sums[1:], sums[0])
         return result
 
     def _wait(self, future: "distributed.Future[Any]") -> None:

@@ -158,7 +158,7 @@ def _bounds(oracle: Oracle, name: str, column: Column, share: float) -> tuple[di
     def side(rows: Rows) -> Array:
         """0 outside the bounds, 1 within them, and 2, which is no group, for NULL."""
         x = values(rows)
-        return ((low <= x) & (x <= high)) + 2 * np.isnan(x)
+        return np.where(np.isnan(x), 2, (low <= x) & (x <= high))
 
     outside, inside = oracle.ask(TotalsQuery([Count()], side, 2), share * CLAMPED_SHARE).value.clip(0)
     ends = [str(EPOCH + datetime.timedelta(end)) if column.type == "date" else end for end in (low, high)]

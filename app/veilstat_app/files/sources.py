@@ -211,7 +211,7 @@ def _explained(kind: str, ragged: _RaggedRows | None = None) -> Iterator[None]:
         cause = " ".join(str(error).split())[:300]
         if isinstance(error, UnicodeError) or "UTF8" in cause or "\ufffd" in cause:
             advice = "Save it as UTF-8, or give its encoding, such as encoding=cp1252 or encoding=utf-16."
-        elif isinstance(error) or "straddl" in cause:
+        elif "straddl" in cause:
             advice = "A row is too long: look for a quote that is not closed."
         else:
             advice = "It may be damaged or cut short: save it again."
