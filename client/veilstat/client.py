@@ -91,7 +91,7 @@ class Client:
         `discover` is the epsilon to pay for finding the bounds and categories that `columns` leaves blank. `fields` are
         the rest of the declaration: `public_rows`, `mechanisms` and `description`.
 
-        A table that is refused, with nothing spent, leaves no dataset behind: mend the call and make it again.
+        A refused table leaves no dataset behind, so the mended call can be made again. What a discovery found is kept.
         """
         if (person is None) != (max_rows is None):
             raise ValueError("Give person, the column of ids, together with max_rows, the rows to keep for each one.")
@@ -100,7 +100,7 @@ class Client:
         schema, options = declared(columns, nullable), file_options or {}
         schema.pop(str(person), None)
         blank = {name: column for name, column in schema.items() if is_blank(column)}
-        if blank and discover is None:
+        if blank and not discover:
             raise ValueError(f"Give bounds or categories for {', '.join(blank)}, or pay for them with discover.")
         if blank:
             provisional = self._transport.call("GET", route("drafts", "provisional"))
@@ -111,19 +111,13 @@ class Client:
         )
         dataset = self.dataset(name)
         try:
-            missed = dataset.discover(table, epsilon=discover, **options)["not_found"] if blank and discover else None
-            if missed is None:
-                dataset.upload(table, **options)
-        except (Invalid, OverBudget, OSError, ValueError, TypeError):
-            dataset.delete()
-            raise
-        if missed:
-            raise Conflict(
-                f"Too few people for this price in {', '.join(missed)}. What else was found is kept: declare these "
-                f"with dataset({name!r}).mend(...), then upload."
-            )
-        if missed is not None:
+            if blank and discover:
+                _discover(dataset, table, discover, options)
             dataset.upload(table, **options)
+        except (Invalid, OverBudget, OSError, ValueError, TypeError):
+            if not (blank and dataset.budget().spent.share):
+                dataset.delete()
+            raise
         return dataset
 
     def create_collection(
@@ -153,3 +147,11 @@ class Client:
 
     def analysts(self) -> pd.DataFrame:
         return pd.DataFrame(self._transport.call("GET", route("analysts")), columns=["name", "revoked", "created_at"])
+
+
+def _discover(dataset: Dataset, table: Table, epsilon: float, file_options: Mapping[str, Any]) -> None:
+    if missed := dataset.discover(table, epsilon=epsilon, **file_options)["not_found"]:
+        raise Conflict(
+            f"There are too few people for this price in {', '.join(missed)}. What else was found is kept: declare "
+            f"these with dataset({dataset.name!r}).mend(...), then upload."
+        )

@@ -36,8 +36,10 @@ class Question:
     def frame(self) -> pd.DataFrame:
         """A histogram or means, with 95% intervals, from the reports so far. It is empty before the first."""
         rows = (self.status()["result"] or {"rows": []})["rows"]
-        first = rows[0] if rows else {}
-        return interval_frame(rows, list(first), [name for name, cell in first.items() if isinstance(cell, dict)])
+        if rows and "cell" in rows[0]:
+            cells = pd.DataFrame([row["cell"] for row in rows])
+            return pd.concat([cells, interval_frame(rows, ["share"], ["share"])], axis=1)
+        return interval_frame(rows, ["column", "mean"], ["mean"]) if rows else pd.DataFrame()
 
 
 class Collection:

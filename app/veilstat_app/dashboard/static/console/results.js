@@ -56,7 +56,8 @@ function meansView({ mean, error_bound: bound }, { columns, body }) {
   return rowsView(mean.map((value, index) => ({ Column: columns[index], Mean: cell(value) })));
 }
 
-export function resultView({ result, request }) {
+export function resultView({ kind, result, request }) {
+  if (kind === "histogram") return rowsView(result.rows.map(({ cell, share }) => ({ ...cell, "Share of people": share })));
   if (result.results) return result.results.map(({ rows }) => rowsView(rows));
   if (Array.isArray(result.rows)) return rowsView(result.rows);
   if (result.mean) return meansView(result, request);
