@@ -16,7 +16,7 @@ def chances(without, within, pilot):
     likely = np.concatenate([hits[1], hits[0], runs - hits[1], runs - hits[0]])
     # Clopper-Pearson limits, with the risk shared among all of them.
     least = np.nan_to_num(beta.ppf(RISK / len(likely), likely, runs - likely + 1))
-    return least, 1 - np.roll(least.reshape(4, -1)[[1, 0, 3, 2]], 2, axis=0).ravel()
+    return least, 1 - least.reshape(4, -1)[::-1].ravel()
 
 
 def epsilon_at_least(least, most, delta):
