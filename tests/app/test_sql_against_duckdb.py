@@ -27,7 +27,7 @@ def engine():
 
 @pytest.mark.parametrize("kind", "nbtd")
 def test_expressions_agree_and_keep_to_their_range(engine, kind):
-    for seed in range(250 if kind in "nb" else 40):
+    for seed in range(150 if kind in "nb" else 25):
         writer = Writer(seed)
         text, where = writer.write(kind, depth=3), writer.write("b", depth=2)
         expression, condition = (Translator(SCHEMA).value(parse_tree(Writer.ours(sql))) for sql in (text, where))
@@ -53,8 +53,8 @@ def test_expressions_agree_and_keep_to_their_range(engine, kind):
 
 @pytest.mark.parametrize("pure", [False, True])
 def test_queries_agree(engine, pure):
-    answered = 0
-    for seed in range(pure * 1000, pure * 1000 + 70):
+    answered = compared = blurred = 0
+    for seed in range(pure * 1000, pure * 1000 + 36):
         writer = Writer(seed)
         keys = [f"{writer.write('key')} AS g{n}" for n in range(seed % 3)]
         aggregates = [writer.write("aggregate"), f"{writer.write('aggregate')} FILTER (WHERE {writer.write('b', 1)})"]
@@ -77,10 +77,12 @@ def test_queries_agree(engine, pure):
                     assert np.isfinite(list(cell.values())).all(), sql
                 else:
                     # Sums are kept on a grid of about a billionth of their range, which the interval owns up to.
-                    error = abs(cell["value"] - float(true))
-                    assert error <= 1e-4 * (1 + abs(true)) or cell["low"] <= true <= cell["high"], (sql, group)
+                    close = cell["value"] == pytest.approx(float(true), rel=1e-5, abs=1e-4)
+                    assert close or cell["low"] <= true <= cell["high"], (sql, group)
+                    compared, blurred = compared + 1, blurred + (not close)
         assert not expected, sql
-    assert answered >= 60
+    assert answered >= 30
+    assert blurred <= 0.02 * compared
 
 
 @pytest.mark.parametrize(

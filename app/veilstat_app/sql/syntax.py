@@ -77,7 +77,7 @@ def parse_tree(text: str, into: type[exp.Expr] = exp.Condition) -> exp.Expr:
     except Exception:
         # sqlglot's builders for some functions raise other errors at arguments that they don't expect.
         raise Located(1, 1, "This SQL cannot be read. Check the arguments of its functions.") from None
-    if tree is None or _too_deep(tree):
+    if tree is None or (len(tokens) > MAX_DEPTH and _too_deep(tree)):
         raise Invalid(_TOO_DEEP)
     return tree
 

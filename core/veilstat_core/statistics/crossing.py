@@ -11,8 +11,8 @@ _IN_DOUBT = 3.0
 """New readings go wherever the curve is within this many deviations of zero."""
 _AVERAGED = 2.0
 """The estimate averages the places where it is within this many."""
-_TIE = 1e-6
-"""A cell that is narrower than this, for its place, is taken to hold one value."""
+_SPARE_EDGES = 8
+"""With this many edges, two can be spent on a guess at a tied value."""
 
 
 class Axis:
@@ -25,7 +25,7 @@ class Axis:
         self.whole = whole and max(-low, high) < 2**52
         self.start, self.high = low - self.whole, high
         anchor, width = min(max(0.0, low), high), max(high - self.start, 1e-100)
-        self.finest = finest = 1.0 if self.whole else min(width / 1_000, 0.01)
+        finest = 1.0 if self.whole else min(width / 1_000, 0.01)
         steps = finest * 2.0 ** np.arange(math.log2(width / finest) + 1)
         self._places = np.unique(np.clip([*(anchor - steps), anchor, *(anchor + steps)], self.start, high))
         self._beliefs = np.linspace(0, 0.5, len(self._places)) + (self._places - self.start) / width / 2
@@ -62,11 +62,17 @@ class Crossing:
 
     def next_edges(self, count: int) -> Floats:
         """Places that split the doubt evenly."""
-        masses = self._masses(_IN_DOUBT)
-        if not self._noise and (unresolved := self._unresolved()).any():
-            masses = unresolved / unresolved.sum()
-        levels = (np.arange(count) + 1) / (count + 1)
-        return self._axis.place(np.interp(levels, np.append(0, np.cumsum(masses)), self._axis.belief(self._knots)))
+        masses, unresolved, guesses = self._masses(_IN_DOUBT), self._unresolved(), []
+        if unresolved.any():
+            if count >= _SPARE_EDGES and not self._axis.whole:
+                cell = np.argmax(masses * unresolved)
+                tie = _roundest(self._knots[cell], self._knots[cell + 1])
+                guesses = [max(math.nextafter(tie, -math.inf), self._axis.start), tie]
+            if not self._noise:
+                masses = unresolved / unresolved.sum()
+        levels = np.linspace(0, 1, count - len(guesses) + 2)[1:-1]
+        beliefs = np.interp(levels, np.append(0, np.cumsum(masses)), self._axis.belief(self._knots))
+        return np.sort(np.append(self._axis.place(beliefs), guesses))
 
     def unresolved_rows(self) -> float:
         """How much the curve rises over the cells in which closer readings would tell more."""
@@ -82,9 +88,7 @@ class Crossing:
         if self._axis.whole:
             value = float(masses @ np.minimum(np.maximum(places + 0.5, starts + 1), stops))
             return round(value) if self._noise > 1 else value
-        for cell in np.flatnonzero((masses > 0) & (stops - starts < _TIE * np.maximum(abs(stops), self._axis.finest))):
-            places[cell] = _roundest(starts[cell], stops[cell])
-        return float(masses @ places)
+        return float(masses @ np.where(self._divisible(), places, stops))
 
     def _masses(self, deviations: float) -> Floats:
         """The belief that the crossing is in each cell."""
@@ -94,15 +98,17 @@ class Crossing:
     def _width(self, deviations: float) -> float:
         return max(self._rise, 2 * deviations * self._noise)
 
+    def _divisible(self) -> Mask:
+        return np.diff(self._knots) > (1 if self._axis.whole else 1e-13 * abs(self._knots[1:]) + 1e-300)
+
     def _unresolved(self) -> Mask:
-        divisible = np.diff(self._knots) > (1 if self._axis.whole else 1e-13 * abs(self._knots[1:]))
         steep = np.diff(self._curve) > max(2 * _IN_DOUBT * self._noise, 1e-6)
-        return divisible & steep & (self._masses(_IN_DOUBT) > (0.3 if self._noise else 1e-6))
+        return self._divisible() & steep & (self._masses(_IN_DOUBT) > (0.3 if self._noise else 1e-6))
 
 
 def _roundest(low: float, high: float) -> float:
-    """The shortest decimal in [low, high], since that is what people record."""
+    """The shortest decimal in (low, high], or 0, since those are the values that many people share."""
     if low <= 0 <= high:
         return 0.0
     middle = (low + high) / 2
-    return next(value for digits in range(17) if low <= (value := float(f"{middle:.{digits}e}")) <= high)
+    return next((value for digits in range(17) if low < (value := float(f"{middle:.{digits}e}")) <= high), high)

@@ -185,7 +185,7 @@ class Correlation(Moment):
             return (_radius(measured, slopes, confidence) / both.rows + remainder) / np.maximum(least, _TINY**2)
 
         found = _narrowed(np.clip(both.value / (sd_x * sd_y), -1, 1), radius, -1.0)
-        return _vague_unless(least > 0, found, -1.0)
+        return _vague_unless(both.counted & (of_x.value > 0) & (of_y.value > 0), found, -1.0)
 
     def _parts(self) -> list[Covariance]:
         x, y = self.variables
@@ -200,7 +200,7 @@ class _Scaled:
         x, y = statistic.variables
         count = totals[Total(statistic.where)]
         self._least = 0.0 if x == y else -1.0
-        self._counted = count.value > 0.5
+        self.counted = count.value > 0.5
         self.rows: Floats = np.maximum(count.value, 0.5)
         self._means, errors = [], []
         for variable in x, y:
@@ -219,7 +219,7 @@ class _Scaled:
         def radius(covariance: Floats) -> Floats:
             return _radius(self._measured, self.slopes(covariance), confidence) / self.rows + self.remainder
 
-        return _vague_unless(self._counted, _narrowed(self.value, radius, self._least), self._least)
+        return _vague_unless(self.counted, _narrowed(self.value, radius, self._least), self._least)
 
 
 def ratio(total: Noisy, count: Noisy, confidence: float) -> Interval:

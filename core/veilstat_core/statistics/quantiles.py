@@ -32,8 +32,10 @@ _MOST_BINS = 32
 _ROUND_CELLS = 2**11
 """Many groups get fewer bins each, since every cell costs a draw of noise."""
 _SEARCH_SHARE = 0.06
-_CLOSING_SHARES = 0.2, 0.8
-"""Of what the search leaves."""
+_SEARCH_RISK = 0.0125
+_CLOSING = (0.2, 0.15), (0.8, 0.75)
+"""For each last round, its part of the share that the search leaves, and its part of the risk."""
+_CERTAIN = 1 - 1e-6
 _HAIR = 1e-7
 """Less than a row, and more than the rounding of an excess."""
 
@@ -63,23 +65,24 @@ class Search:
         interpolates = not quantile.discrete or quantile.level == 0
         self._limits = (-quantile.level, 1 - quantile.level) if interpolates else (-2 * _HAIR, -_HAIR)
         self._crossings = [Crossing(self._axis, *self._limits) for _ in range(grouping.count)]
-        self._rounds: list[tuple[Floats, Noisy]] = []
+        self._rounds: list[tuple[Floats, Noisy, float]] = []
         self._search(share)
 
     def estimate(self, confidence: float) -> Interval:
-        low, high = (np.full(self._grouping.count, end) for end in (self._axis.start, self._x.high))
-        # A later round is sharper, and takes more of the risk.
-        claims = np.arange(len(self._rounds), 0, -1.0) ** -3
-        risks = claims / claims.sum()
-        for (edges, excess), risk in zip(self._rounds, risks, strict=True):
+        low, high = self._ends(confidence)
+        value = np.clip([crossing.value() for crossing in self._crossings], low, high)
+        return Interval(value, low, high).clipped(self._x.low, self._x.high)
+
+    def _ends(self, confidence: float) -> tuple[Floats, Floats]:
+        low, high = (np.full(self._grouping.count, end) for end in (self._x.low, self._x.high))
+        for edges, excess, risk in self._rounds:
             _, least, most = excess.interval(1 - (1 - confidence) * risk)
             below = np.logical_and.accumulate(most <= self._limits[0] + _HAIR / 2, axis=1)
             above = np.logical_and.accumulate(least[:, ::-1] >= self._limits[1] - _HAIR / 2, axis=1)[:, ::-1]
-            low = np.maximum(low, np.where(below, edges, -np.inf).max(axis=1))
+            beyond = edges + 1 if self._axis.whole else np.nextafter(edges, np.inf)
+            low = np.maximum(low, np.where(below, beyond, -np.inf).max(axis=1))
             high = np.minimum(high, np.where(above, edges, np.inf).min(axis=1))
-        low, high = np.sort([low + self._axis.whole, high], axis=0)
-        value = np.clip([crossing.value() for crossing in self._crossings], low, high)
-        return Interval(value, low, high).clipped(self._x.low, self._x.high)
+        return np.minimum(low, high), np.maximum(low, high)
 
     def _search(self, share: float) -> None:
         groups, people, step = self._grouping.count, self._oracle.population.people, share * _SEARCH_SHARE
@@ -88,20 +91,22 @@ class Search:
         noise, slack = (max(float(part.max()), 1e-9) for part in (error.deviation, error.slack))
         most = min(max(_ROUND_CELLS // groups, _FEWEST_BINS), _MOST_BINS)
         unresolved = [people / groups]
-        while unresolved and len(self._rounds) < MAX_ROUNDS - len(_CLOSING_SHARES):
+        while unresolved and len(self._rounds) < MAX_ROUNDS - len(_CLOSING):
             # With k bins the excess is off by about (noise * sqrt(k) + slack * k) / 2. A bin should hold more rows.
             rows = 2 * float(np.median(unresolved))
             useful = min((rows / noise) ** (2 / 3), (rows / slack) ** (1 / 2), most)
-            self._ask(max(int(useful), _FEWEST_BINS), step)
+            self._ask(max(int(useful), _FEWEST_BINS), step, _SEARCH_RISK)
             unresolved = [rows for crossing in self._crossings if (rows := crossing.unresolved_rows())]
         left = share - step * len(self._rounds)
-        for part in _CLOSING_SHARES:
-            self._ask(CLOSING_BINS, left * part)
+        for part, risk in _CLOSING:
+            if np.array_equal(*self._ends(_CERTAIN)):
+                return
+            self._ask(CLOSING_BINS, left * part, risk)
 
     def _query(self, edges: Floats) -> TotalsQuery:
         return histogram(self._x.expression.numbers, edges, self._where, self._grouping)
 
-    def _ask(self, bins: int, share: float) -> None:
+    def _ask(self, bins: int, share: float, risk: float) -> None:
         edges = np.array([crossing.next_edges(bins - 1) for crossing in self._crossings])
         counts = counted(self._oracle, self._query(edges), share, len(edges))
         # A bin between equal edges is known to be empty.
@@ -119,7 +124,7 @@ class Search:
             deviation *= np.sqrt(2)
         error = Uncertainty(deviation, weighed(counts.error.slack, 1 - q, q), counts.error.laplace)
         excess = Noisy(weighed(counts.value, 1 - q, -q), error)
-        self._rounds.append((edges, excess))
+        self._rounds.append((edges, excess, risk))
         totals = np.maximum((counts.value * real).sum(axis=1), 0)
         for crossing, at, found, spread, rows in zip(
             self._crossings, edges, excess.value, deviation, totals, strict=True

@@ -14,6 +14,7 @@ import numpy as np
 
 from veilstat_core.arrays import Array, Floats, Mask
 from veilstat_core.data.expressions.nodes import MAX_LEVELS, Constant, Expression, Field, Known, folded, is_null
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.expressions.ranges import ANY_VALUE, LARGEST, NOTHING, NULL, Range, join
 from veilstat_core.data.expressions.types import alike, common, expect
 from veilstat_core.data.rows import Rows
@@ -88,8 +89,8 @@ class Within(Expression):
         return self._search(np.arange(self._limits.low, self._limits.high + 2))
 
     def _search(self, values: Array) -> Mask:
-        starts, stops = np.array([(-math.inf, -math.inf), *self.spans]).T
-        found: Mask = values <= stops[np.searchsorted(starts, values, "right") - 1]
+        starts, stops = np.array([*self.spans, (math.inf, math.inf)]).T
+        found: Mask = values >= starts.take(positions(stops[:-1], values))
         return found
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from veilstat_core.arrays import Array, Floats
 from veilstat_core.data.expressions.nodes import MAX_LEVELS, Expression, Field, Known
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.rows import Rows
 from veilstat_core.errors import Invalid
 
@@ -28,6 +29,7 @@ class Key:
             )
         self.expression = expression
         self.levels = np.append(levels, np.nan) if expression.range.nullable or not len(levels) else levels
+        self._step = _even_step(levels)
         self._coded, self._table = _only_coded_field(expression), None
         if self._coded and (narrowed or expression != self._coded):
             column = self._coded.column
@@ -49,7 +51,11 @@ class Key:
         return places
 
     def _search(self, values: Floats) -> Array:
-        return np.minimum(np.searchsorted(self.levels, values), len(self.levels) - 1)
+        last = len(self.levels) - 1
+        if self._step:
+            return np.fmin(abs(values - (self.levels[0] - self._step / 2)) * (1 / self._step), last)
+        found: Array = np.maximum(positions(self.levels[:last], values), np.isnan(values) * np.uint32(last))
+        return found
 
 
 class Grouping:
@@ -77,6 +83,14 @@ class Grouping:
     def values(self) -> list[Floats]:
         """For each key, its value in every group."""
         return [axis.ravel() for axis in np.meshgrid(*(key.levels for key in self.keys), indexing="ij")]
+
+
+def _even_step(levels: Floats) -> float:
+    """The distance between levels, or 0 if it is not near enough the same to find a level by dividing."""
+    if len(levels) < 2 or not 1e-100 < (step := (levels[-1] - levels[0]) / (len(levels) - 1)) < 1e100:
+        return 0.0
+    even = abs(levels - levels[0] - step * np.arange(len(levels))).max() + np.spacing(abs(levels).max()) < step / 8
+    return float(step) if even else 0.0
 
 
 def _only_coded_field(expression: Expression) -> Field | None:

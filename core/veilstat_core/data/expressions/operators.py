@@ -11,6 +11,7 @@ import numpy as np
 from veilstat_core.arrays import Floats
 from veilstat_core.data.expressions import ranges
 from veilstat_core.data.expressions.nodes import MAX_LEVELS, Constant, Expression, Known, Lookup, Type, folded
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.expressions.ranges import NULL, SMALLEST, Range, Rule, corners, monotone
 from veilstat_core.data.expressions.types import common, expect
 from veilstat_core.data.rows import Rows
@@ -176,8 +177,8 @@ def bucket(value: Expression, edges: Sequence[float]) -> Expression:
     labels = tuple(f"[{a:.12g}, {b}" for a, b in zip(ends, [*(f"{edge:.12g})" for edge in inner), top], strict=True))
 
     def place(values: Floats) -> Floats:
-        found: Floats = np.searchsorted(inner, values, "right") + values * 0
+        found: Floats = positions(np.nextafter(inner, -np.inf), values) + values * 0
         return found
 
-    rule = monotone(lambda end: float(np.searchsorted(inner, end, "right")), whole=True)
+    rule = monotone(lambda end: float(place(np.array([end]))[0]), whole=True)
     return Operator(f"bucket {list(edges)}", place, rule, slow=True).giving("text", [value], labels)
