@@ -95,9 +95,12 @@ def textbook(name, delta, draws=20_000):
 def errors(runs):
     print("\n| textbook's error over ours | zCDP | pure |\n|---|---|---|")
     for name in "age", "hours_per_week", "capital_gain":
-        for place, (function, truth) in enumerate({"AVG": WOMEN[name].mean(), "VAR_POP": WOMEN[name].var(ddof=0)}.items()):
+        for place, (function, truth) in enumerate(
+            {"AVG": WOMEN[name].mean(), "VAR_POP": WOMEN[name].var(ddof=0)}.items()
+        ):
             ratios = [
-                rms(textbook(name, delta)[place] - truth) / rms(answers(f"{function}({name})", central(delta), runs)[0] - truth)
+                rms(textbook(name, delta)[place] - truth)
+                / rms(answers(f"{function}({name})", central(delta), runs)[0] - truth)
                 for delta in (1e-6, 0)
             ]
             print(f"| `{function}({name})` | {ratios[0]:.1f} | {ratios[1]:.1f} |", flush=True)

@@ -82,7 +82,10 @@ _GRAMMAR = {
             *(f"{name}($n$)" for name in ("ABS", "SIGN", "FLOOR", "CEIL", "ROUND", "TRUNC", "-", "ATAN", "SIN", "COS")),
             *(f"«{name}($n$)»" for name in ("LN", "SQRT", "LOG10", "LOG2", "EXP", "CBRT")),
             *(f"{name}($n$, $n$)" for name in ("LEAST", "GREATEST", "COALESCE", "NULLIF")),
-            *(f"{name}($d$)" for name in ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DAYOFWEEK", "ISODOW", "DAYOFYEAR")),
+            *(
+                f"{name}($d$)"
+                for name in ("YEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DAYOFWEEK", "ISODOW", "DAYOFYEAR")
+            ),
             *(f"DATE_DIFF('{unit}', $d$, $d$)" for unit in ("day", "week", "month", "quarter", "year")),
             *("«POW($n$, 2)»", "«POW($n$, 3)»", "«POW($n$, k)»", "«POW(y, $n$)»", "«POW($n$, 0.5)»", "«x % 3»"),
             *("ROUND(x, 1)", "ROUND(age, -1)", "CAST(x AS INTEGER)", "CAST($b$ AS INTEGER)", "EXTRACT(MONTH FROM $d$)"),
@@ -109,7 +112,12 @@ _GRAMMAR = {
     ),
     "t": (
         ["team", "town"],
-        ["CASE WHEN $b$ THEN 'Ayr' ELSE $t$ END", "COALESCE(town, 'none', $t$)", "LEAST($t$, $t$)", "NULLIF($t$, team)"],
+        [
+            "CASE WHEN $b$ THEN 'Ayr' ELSE $t$ END",
+            "COALESCE(town, 'none', $t$)",
+            "LEAST($t$, $t$)",
+            "NULLIF($t$, team)",
+        ],
     ),
     "d": (
         ["d", "d", "born"],

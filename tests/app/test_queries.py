@@ -33,7 +33,7 @@ def test_every_declared_group_comes_out_for_one_charge(data):
     assert [row["TEAM"] for row in result["rows"]] == ["red", "green", "blue"]
     assert [row["n"]["value"] for row in result["rows"]] == [*FRAME.team.value_counts()[["red", "green"]], 0]
     assert result["rows"][0]["mean"]["value"] == pytest.approx(FRAME.x[FRAME.team == "red"].mean(), abs=0.01)
-    assert result["rows"][2]["mean"] == {"value": 5, "low": 0, "high": 10}
+    assert result["rows"][2]["mean"] == pytest.approx({"value": 5, "low": 0, "high": 10}, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_every_declared_group_comes_out_for_one_charge(data):
         ('SELECT COUNT(*) FROM {t}\nWHERE team = "red"', "line 2, column 14", "single quotes"),
         ("SELECT MEDAIN(x) FROM {t}", "line 1, column 8", "Did you mean 'MEDIAN'?"),
         ("SELECT SUM(SQRRT(x)) FROM {t}", "line 1, column 12", "Did you mean 'SQRT'?"),
-        ("SELECT MAX(x) FROM {t}", "line 1, column 8", "QUANTILE_CONT(x, 0.99)"),
+        ("SELECT MAX(x) FROM {t}", "line 1, column 12", "QUANTILE_CONT(x, 0.99)"),
         ("SELECT * FROM {t}", "line 1, column 8", "COUNT(*)"),
         ("SELECT x FROM {t} LIMIT 1", "line 1, column 8", "GROUP BY"),
         ("SELECT team FROM {t} GROUP BY team", "line 1, column 8", "at least one aggregate"),
@@ -52,15 +52,16 @@ def test_every_declared_group_comes_out_for_one_charge(data):
         ("SELECT SUM(team) FROM {t}", "line 1, column 8", "CASE"),
         ("SELECT SUM(AVG(x)) FROM {t}", "line 1, column 12", "HAVING"),
         ("SELECT SUM(DISTINCT x) FROM {t}", "line 1, column 8", "COUNT(DISTINCT"),
-        ("SELECT COUNT(DISTINCT team) FROM {t}", "line 1, column 8", "GROUP BY"),
+        ("SELECT COUNT(DISTINCT team) FROM {t}", "line 1, column 8", "COUNT(*)"),
         ("SELECT SUM(x) OVER () FROM {t}", "line 1, column 8", "GROUP BY"),
-        ("SELECT QUANTILE_CONT(x, 2) FROM {t}", "line 1, column 8", "from 0 to 1"),
+        ("SELECT QUANTILE_CONT(x, 2) FROM {t}", "line 1, column 22", "from 0 to 1"),
         ("SELECT COUNT(*) n, SUM(x) N FROM {t}", "line 1, column 20", "AS"),
         ("SELECT COUNT(*) > 5 FROM {t}", "line 1, column 8", "HAVING"),
         ("SELECT COUNT(*) FROM {t}\nGROUP BY x", "line 2, column 10", "BIN(x, width)"),
         ("SELECT COUNT(*) FROM {t}\nGROUP BY 3", "line 2, column 10", "from 1 to 1"),
         ("SELECT COUNT(*) FROM {t}\nWHERE age", "line 2, column 7", "x > 0"),
-        ("SELECT COUNT(*) FROM {t}\nWHERE x > > 1", "line 2, column 11", "cannot be read"),
+        ("SELECT COUNT(*) FROM {t}\nWHERE x > , 1", "line 2, column 11", "cannot be read"),
+        ("SELECT COUNT(*) FROM {t}\nWHERE age & 1 = 0", "line 2, column 7", "Use + - *"),
         ("SELECT COUNT(*) FROM {t}\nWHERE x > (SELECT 1)", "line 2, column 12", "query of its own"),
         ("SELECT COUNT(*) FROM {t}\n; DROP TABLE x", "line 2, column 1", "Only one SELECT"),
         ("SELECT COUNT(*) FROM {t}\nJOIN other USING (x)", "line 2, column 6", "one dataset"),
@@ -81,7 +82,7 @@ def test_a_refusal_is_free_and_names_the_place_and_the_mend(data, sql, place, me
 @pytest.mark.parametrize(
     ("sql", "limit"),
     [
-        (f"{COUNT} WHERE x > 1{' ' * 20_000}", "20,000"),
+        (f"{COUNT} WHERE x > 1{' ' * 20_000}", "at most 20000 characters"),
         (f"{COUNT} WHERE {'(' * 25}won{')' * 25}", "nested too deeply"),
         (f"{COUNT} WHERE {'NOT ' * 3000}won", "nested too deeply"),
         (f"{COUNT} WHERE x{' + x' * 101} > 1", "nested too deeply"),
@@ -133,7 +134,9 @@ def test_a_batch_is_quoted_and_bought_as_one(steward):
 
     bought = ok(data.ask("queries", sql=batch, accuracy=10))
     assert bought["cost"] == quote["cost"]
-    assert [half_width(result["rows"][0]["n"]) for result in bought["result"]["results"]] == [pytest.approx(10, abs=1)] * 4
+    assert [half_width(result["rows"][0]["n"]) for result in bought["result"]["results"]] == [
+        pytest.approx(10, abs=1)
+    ] * 4
     assert len(data.budget()["history"]) == len(before["history"]) + 1
 
 
@@ -210,5 +213,7 @@ def test_an_analysts_everyday_job_on_the_rand_table(steward):
     fit = data.result("minimizations", loss="squared", target="mdvis", features=["xage", "female", "plan"], epsilon=6)
     assert fit["coefficients"]["female"] > 0 < fit["coefficients"]["xage"]
     assert fit["coefficients"].get("plan=95%", 0) < fit["coefficients"].get("plan=0%", 0)
-    assert "identifies a person" in refused(data.ask("queries", sql="SELECT COUNT(*) FROM {t} WHERE zper = 1", epsilon=1))
+    assert "identifies a person" in refused(
+        data.ask("queries", sql="SELECT COUNT(*) FROM {t} WHERE zper = 1", epsilon=1)
+    )
     assert 0.5 < data.spent() < 0.9

@@ -67,7 +67,9 @@ def test_queries_agree(engine, pure):
                 continue
             raise
         answered += 1
-        expected = {tuple(map(plain, row[: len(keys)])): row[len(keys) :] for row in engine.sql(Writer.theirs(sql)).fetchall()}
+        expected = {
+            tuple(map(plain, row[: len(keys)])): row[len(keys) :] for row in engine.sql(Writer.theirs(sql)).fetchall()
+        }
         for row in rows:
             *group, first, second, count = row.values()
             for cell, true in zip((first, second, count), expected.pop(tuple(group), (None, None, 0)), strict=True):

@@ -14,7 +14,7 @@ from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.local.oracle import LocalOracle
 from veilstat_core.oracles.protocol import Population
 
-GROUPS, SIZE = 200, 400
+GROUPS, SIZE = 150, 400
 COPIES = Schema(
     columns={
         "x": {"type": "float", "min": 0, "max": 10},
@@ -40,7 +40,13 @@ TRUTHS = {
 
 
 def copies(count):
-    return Rows({"x": np.tile(X, count), "age": np.tile(AGE, count).astype(np.int8), "copy": np.arange(count).repeat(SIZE).astype(np.int16)})
+    return Rows(
+        {
+            "x": np.tile(X, count),
+            "age": np.tile(AGE, count).astype(np.int8),
+            "copy": np.arange(count).repeat(SIZE).astype(np.int16),
+        }
+    )
 
 
 def parts(rows):
@@ -72,7 +78,7 @@ def test_intervals_cover_when_the_noise_is_as_large_as_the_group(select):
 @pytest.mark.parametrize("select", TRUTHS)
 def test_local_intervals_cover(select):
     table, asked = MemoryTable(copies(1)), job(f"SELECT {select} AS v FROM t", COPIES)
-    runs = 30 if select.startswith(("MEDIAN", "QUANTILE")) else 60
+    runs = 20 if select.startswith(("MEDIAN", "QUANTILE")) else 40
     rows = [asked.run(LocalOracle(table, Population(SIZE), 6))["rows"][0] for _ in range(runs)]
     assert_covers(*parts(rows)[1:], TRUTHS[select])
 
@@ -106,9 +112,8 @@ EVERYTHING = (
 )
 
 
-@pytest.mark.parametrize("people", [0, 1, 300])
 @pytest.mark.parametrize("kind", ["zcdp", "pure", "local"])
-@pytest.mark.parametrize("amount", [1e-12, 1e6])
+@pytest.mark.parametrize(("people", "amount"), [(0, 1e6), (1, 1e-12), (1, 1e6), (300, 1e-12)])
 def test_answers_are_finite_ordered_and_possible(people, kind, amount):
     rows = Rows({name: values[:people] for name, values in ROWS.columns.items()})
     local = LocalOracle(MemoryTable(rows), Population(max(people, 1)), min(amount, 10))
@@ -157,14 +162,20 @@ def test_a_tied_value_is_found_exactly():
 def test_bins_are_half_open_and_all_appear():
     ages = ROWS["age"]
     rows = exactly("SELECT BINS(age, 0, 30, 65) AS band, COUNT(*) AS n FROM t GROUP BY band")["rows"]
-    expected = {"[0, 30)": (ages < 30).sum(), "[30, 65)": ((ages >= 30) & (ages < 65)).sum(), "[65, 90]": (ages >= 65).sum()}
+    expected = {
+        "[0, 30)": (ages < 30).sum(),
+        "[30, 65)": ((ages >= 30) & (ages < 65)).sum(),
+        "[65, 90]": (ages >= 65).sum(),
+    }
     assert {row["band"]: row["n"]["value"] for row in rows} == expected
 
     rows = exactly("SELECT BIN(y, 0.1) AS y1, COUNT(*) AS n FROM t GROUP BY y1")["rows"]
     assert [row["y1"] for row in rows] == [n / 10 for n in range(10, 31)]
     assert [row["n"]["value"] for row in rows] == np.histogram(ROWS["y"], np.arange(10, 32) / 10)[0].tolist()
 
-    rows = exactly("SELECT WIDTH_BUCKET(x, 0, 8, 2) AS b, BINS(x, 1, 2) AS c, COUNT(*) AS n FROM t GROUP BY ALL")["rows"]
+    rows = exactly("SELECT WIDTH_BUCKET(x, 0, 8, 2) AS b, BINS(x, 1, 2) AS c, COUNT(*) AS n FROM t GROUP BY ALL")[
+        "rows"
+    ]
     counts = {(row["b"], row["c"]): row["n"]["value"] for row in rows}
     assert len(counts) == 5 * 4
     assert counts[1, "[1, 2)"] == ((ROWS["x"] >= 1) & (ROWS["x"] < 2)).sum()

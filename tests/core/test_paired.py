@@ -28,4 +28,9 @@ def test_only_the_two_ends_of_one_measure_are_paired():
     unlike = [dataclasses.replace(upper, function=lambda rows: -rows["x"]), dataclasses.replace(upper, low=-5), lower]
     for other in [*unlike, Count()]:
         assert len(PairedTotalsQuery([lower, other]).parts(1)) == 2
-    assert [part.size for part in PairedTotalsQuery([lower, upper, upper, Count(), lower, upper]).parts(1)] == [2, 1, 1, 2]
+    assert [part.size for part in PairedTotalsQuery([lower, upper, upper, Count(), lower, upper]).parts(1)] == [
+        2,
+        1,
+        1,
+        2,
+    ]

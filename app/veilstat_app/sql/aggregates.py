@@ -97,7 +97,9 @@ class Aggregates:
             return RowCount(self._present(kept, [self._rows.value(given[0])]))
         unit = self._rows.schema.privacy_unit
         if unit is None:
-            raise Invalid("COUNT(DISTINCT ...) counts people, and here each row is a person: write COUNT(*).")
+            raise Invalid(
+                "Here each row is a person: count them with COUNT(*). To see which values occur, use GROUP BY."
+            )
         if [isinstance(item, exp.Column) and self._rows.column_name(item) for item in arguments(given[0])] != [
             unit.column
         ]:

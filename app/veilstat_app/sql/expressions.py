@@ -85,6 +85,8 @@ class Translator:
         match node:
             case exp.Column():
                 name = self.column_name(node)
+                if name not in self.schema.columns and node.this.args.get("quoted") and self._is_label(name):
+                    raise Invalid(f"There is no column {name!r}. A category's value goes in single quotes.")
                 return Field(name, self.schema.column(name))
             case exp.Literal() | exp.Var():
                 return Constant(_finite(node.name)) if node.is_number else Constant.of_text(node.name)
@@ -111,13 +113,19 @@ class Translator:
                 return self._shifted(node.this, node.expression, back=isinstance(node, exp.Sub))
         return self._call(node)
 
+    def _is_label(self, text: str) -> bool:
+        return any(column.type == "category" and text in column.values for column in self.schema.columns.values())
+
     def _call(self, node: exp.Expr) -> Expression:
         if isinstance(node, exp.Window):
             raise Invalid("Window functions are not supported. Use GROUP BY.")
         if isinstance(node, exp.AggFunc | exp.Filter | exp.WithinGroup):
             raise Invalid("An aggregate cannot stand here. To filter on one, use HAVING.")
-        if not isinstance(node, exp.Func | exp.Binary | exp.Unary | exp.Between) or node.args.get("symmetric"):
-            raise Invalid("This form is not supported. Use columns, constants, operators, CASE and functions.")
+        if not (isinstance(node, exp.Func) or node.key in functions.BY_KEY) or node.args.get("symmetric"):
+            raise Invalid(
+                "This form is not supported. Use + - * / // % **, comparisons, AND, OR, NOT, IN (a list), BETWEEN, "
+                "LIKE, IS NULL, CASE, CAST and functions."
+            )
         shown = node.name.upper() if isinstance(node, exp.Anonymous) else node.key.upper()
         operands = arguments(node)
         built = functions.builder_for(function_key(node), shown, len(operands))(*map(self.value, operands))

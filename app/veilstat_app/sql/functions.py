@@ -132,7 +132,7 @@ FUNCTIONS: dict[str, Builder] = {
 """By the names that analysts write, with the arguments in sqlglot's order."""
 
 _SIGNS = {"eq": "=", "neq": "<>", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
-_BY_KEY: dict[str, Builder] = {
+BY_KEY: dict[str, Builder] = {
     **FUNCTIONS,
     **{key: partial(compare, sign) for key, sign in _SIGNS.items()},
     "add": _add,
@@ -156,19 +156,19 @@ _BY_KEY: dict[str, Builder] = {
     "datediff": FUNCTIONS["date_diff"],
 }
 """Also by the names that sqlglot gives its nodes."""
-_SIGNATURES = {key: inspect.signature(builder) for key, builder in _BY_KEY.items()}
+_SIGNATURES = {key: inspect.signature(builder) for key, builder in BY_KEY.items()}
 
 
 def builder_for(key: str, shown: str, arguments: int) -> Builder:
     """What builds the operator or function that sqlglot calls `key`, and the analyst `shown`."""
-    if key not in _BY_KEY:
+    if key not in BY_KEY:
         nearest = suggestion(shown, (name.upper() for name in (*FUNCTIONS, *AGGREGATE_NAMES)))
         raise Invalid(f"{shown[:50]} is not supported. {nearest}")
     try:
         _SIGNATURES[key].bind(*range(arguments))
     except TypeError:
         raise Invalid(f"{shown} does not take {arguments} argument{'s' * (arguments != 1)}.") from None
-    return _BY_KEY[key]
+    return BY_KEY[key]
 
 
 def cast(value: Expression, kind: str) -> Expression:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from veilstat_app.releases.job import Facts, Job, ReleaseRequest, Result
 from veilstat_app.sql.outputs import is_noisy
@@ -34,7 +34,10 @@ class QueryRequest(ReleaseRequest):
         }
     )
 
-    sql: Sql | Annotated[list[Sql], Field(min_length=1, max_length=MAX_BATCH)]
+    sql: Annotated[
+        Annotated[Sql, Tag("text")] | Annotated[list[Sql], Field(min_length=1, max_length=MAX_BATCH), Tag("batch")],
+        Discriminator(lambda sql: "batch" if isinstance(sql, list) else "text"),
+    ]
     """One SELECT, or a batch of them that is quoted and bought as one."""
     find_clip: bool = False
     """Spend a fifth of the price on finding where the values lie, and clip sums, means and variances to that."""
@@ -100,4 +103,4 @@ class QueryJob(Job):
                         "state min_rows, the fewest rows that you expect in a group. For a quantile, a correlation "
                         "or an expression over aggregates, give epsilon or rho in place of accuracy."
                     )
-        return widest or None
+        return widest

@@ -8,7 +8,7 @@ from sqlglot import exp
 from veilstat_app.sql.aggregates import is_aggregate
 from veilstat_app.sql.expressions import Translator
 from veilstat_app.sql.outputs import Outputs, Slot, is_noisy
-from veilstat_app.sql.syntax import blaming, parse_tree, refusal
+from veilstat_app.sql.syntax import blaming, parse_tree, refusal, selected_texts
 from veilstat_core.data.expressions import Expression
 from veilstat_core.data.expressions.groups import Grouping, Key
 from veilstat_core.data.expressions.nodes import TRUE
@@ -55,8 +55,7 @@ def parse_select(text: str, dataset: str, schema: Schema, find_clips: bool = Fal
 
     results = Outputs(rows, [key.expression for key in grouping.keys], where)
     outputs: dict[str, Expression] = {}
-    for item in items:
-        name = item.output_name if isinstance(item, exp.Alias | exp.Column) else item.sql("duckdb", comments=False)
+    for item, name in zip(items, _names(items, text), strict=True):
         if name.lower() in results.aliases:
             raise refusal(item, f"Two columns are called {name[:100]!r}. Give one another name with AS.")
         outputs[name] = results.aliases[name.lower()] = results.value(item.unalias())
@@ -93,6 +92,13 @@ def _table_names(tree: exp.Expr, dataset: str) -> set[str]:
     if not plain or _has_more(table, "this", "alias") or table.name.lower() != dataset.lower():
         raise refusal(table, f"The query must read this dataset: write FROM {exp.to_identifier(dataset).sql()}.")
     return {dataset.lower(), table.alias.lower()}
+
+
+def _names(items: list[exp.Expr], text: str) -> list[str]:
+    """A column is called by its alias, or else as it was written."""
+    names = [item.output_name if isinstance(item, exp.Alias | exp.Column) else "" for item in items]
+    written = {} if all(names) else dict(enumerate(selected_texts(text)))
+    return [name or written.get(place, f"column {place + 1}") for place, name in enumerate(names)]
 
 
 def _grouping(tree: exp.Expr, rows: Translator, where: Expression) -> Grouping:

@@ -82,6 +82,20 @@ def parse_tree(text: str, into: type[exp.Expr] = exp.Condition) -> exp.Expr:
     return tree
 
 
+def selected_texts(query: str) -> list[str]:
+    """The columns of a SELECT that `parse_tree` accepted, as they were written."""
+    tokens, texts, depth, first = _DIALECT.tokenize(query), [], 0, 1
+    for place, (last, token) in enumerate(itertools.pairwise(tokens), 1):
+        depth += _NESTING.get(token.token_type, 0)
+        ends = token.token_type == TokenType.FROM and last.token_type != TokenType.DISTINCT
+        if not depth and (ends or token.token_type == TokenType.COMMA):
+            texts.append(query[tokens[first].start : last.end + 1])
+            first = place + 1
+        if not depth and ends:
+            break
+    return texts
+
+
 def _misread(error: ParseError) -> Invalid:
     place = error.errors[0]
     if place["description"].startswith("Maximum"):
