@@ -21,7 +21,9 @@ from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, tabul
 from veilstat_core.oracles.pmw.step import Measurement, Step
 
 
-@kernel(reads("uint16", 2), reads("int64", 2), reads("int64", 3), reads("float64", 2), reads("float64"), writes("uint16"))
+@kernel(
+    reads("uint16", 2), reads("int64", 2), reads("int64", 3), reads("float64", 2), reads("float64"), writes("uint16")
+)
 def _redraw(cells: Array, others: Array, offsets: Array, factors: Floats, coins: Floats, drawn: Array) -> None:
     """Each point's bin on one axis. Term t contributes the row of `factors` that the point's other cells select."""
     bins = factors.shape[1]
@@ -50,7 +52,9 @@ class Cloud:
         self.grids = [Grid({i: axis.bins(resolution)}) for i, axis in enumerate(axes)]
         """Each axis alone."""
         self._firsts = [np.unique(grid.bins[i], return_index=True)[1] for i, grid in enumerate(self.grids)]
-        self._potentials = {grid: np.log(np.bincount(grid.bins[i], axes[i].counts)) for i, grid in enumerate(self.grids)}
+        self._potentials = {
+            grid: np.log(np.bincount(grid.bins[i], axes[i].counts)) for i, grid in enumerate(self.grids)
+        }
         self._cells, self.weights = np.zeros((len(axes), 1), np.uint16), np.array([rows])
         """In rows."""
         self._steps = np.zeros(0)

@@ -34,6 +34,10 @@ class Hypothesis:
         sums = query.finish(total * _FINE) * (self.rows / self._mass / _FINE)
         return np.where(counts_people(query, population), sums * min(1.0, population.people / self.rows), sums)
 
+    def mean(self, query: Query, population: Population) -> Floats:
+        """The guess at an oracle's answer."""
+        return self.sums(query, population) * query.units() / population.people
+
     @cached_property
     def shares(self) -> Floats:
         """Each point's part of the whole."""
@@ -84,5 +88,4 @@ class HypothesisOracle:
 
     def ask(self, query: Query, share: float) -> Estimate:
         self._allowance.take(share)
-        sums = self._hypothesis.sums(query, self.population)
-        return Estimate(sums * query.units() / self.population.people, self.forecast(query, share))
+        return Estimate(self._hypothesis.mean(query, self.population), self.forecast(query, share))

@@ -20,7 +20,6 @@ from veilstat_core.data.rows import Rows
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.base import Part, Query, RowFunction
 
-P = dict(pn=4,pp=.6,zp=1,ps=.015,zs=.005,po=.2,pen=20)
 MAX_ORDER = 3
 MAX_PLACES = 2**16
 PIECES = 2**8

@@ -9,8 +9,8 @@ import numpy as np
 
 from veilstat_core.arrays import Floats
 from veilstat_core.oracles.pmw.cloud import Cloud
-from veilstat_core.oracles.pmw.step import Measurement
 from veilstat_core.oracles.pmw.marginals import MAX_PLACES, PIECES, Grid, Marginal, Marginals, Misfits, measure
+from veilstat_core.oracles.pmw.step import Measurement
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.totals import Count, TotalsQuery
 

@@ -14,10 +14,11 @@ from scipy.optimize import minimize
 
 from veilstat_core.arrays import Array, Floats
 from veilstat_core.compiled import kernel, reads, writes
-from veilstat_core.oracles.pmw.marginals import Grid, Marginal, P
+from veilstat_core.oracles.pmw.marginals import Grid, Marginal
 
 PENALTY = 20
 """An update hardly moves a cell with fewer rows than this many deviations of its noise."""
+
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
@@ -39,7 +40,7 @@ class Step:
         self._counts = np.concatenate([m.counts for m in measurements])
         variances = np.concatenate([m.variances for m in measurements])
         # However small the noise, the points cannot meet a cell more closely than one point's weight.
-        self._penalties = P["pen"] * variances / math.sqrt(np.median(variances)) + weights.mean()
+        self._penalties = PENALTY * variances / math.sqrt(np.median(variances)) + weights.mean()
         self._ends = np.cumsum([marginal.size for marginal in self._marginals])
 
     def solve(self, start: Floats, passes: int) -> Floats:

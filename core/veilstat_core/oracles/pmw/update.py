@@ -28,13 +28,13 @@ _PASSES = 25
 def project(hypothesis: Hypothesis, query: Query, measured: Estimate, population: Population) -> Hypothesis:
     """The hypothesis, moved to the measurement in the coordinates where their gap stands out from the noise."""
     per_row = population.people / hypothesis.rows
-    gap = measured.value - hypothesis.sums(query, population) * query.units() / population.people
+    gap = measured.value - hypothesis.mean(query, population)
     signal = abs(gap) / np.maximum(measured.error.deviation, 1e-300) * ~counts_people(query, population)
     chance = math.sqrt(2 * math.log(query.size))
     worst = np.argsort(-signal)[: np.count_nonzero(signal > chance)]
     if not len(worst):
         return hypothesis
-    values, worst = _values(query, hypothesis.points, worst)
+    values, worst = point_values(query, hypothesis.points, worst)
     shares = hypothesis.shares
     target = shares @ values + per_row * gap[worst] * (1 - (chance / signal[worst]) ** 2) / query.reach[worst]
     # Steps are in units of each coordinate's size on the points, which makes the problem well scaled.
@@ -53,7 +53,7 @@ def project(hypothesis: Hypothesis, query: Query, measured: Estimate, population
     return hypothesis.tilted(values @ (steps / size))
 
 
-def _values(query: Query, points: Rows, wanted: Ints) -> tuple[Any, Ints]:
+def point_values(query: Query, points: Rows, wanted: Ints) -> tuple[Any, Ints]:
     """Each point's value, over its reach, in as many of the wanted coordinates as fit; and those coordinates."""
     most = MAX_ENTRIES // len(points)
     if isinstance(query, TotalsQuery):

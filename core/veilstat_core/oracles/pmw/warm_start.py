@@ -15,11 +15,11 @@ from veilstat_core.arrays import Ints
 from veilstat_core.data.schema import Column
 from veilstat_core.oracles.pmw.axes import Axis
 from veilstat_core.oracles.pmw.cloud import Cloud
-from veilstat_core.oracles.pmw.step import Measurement
 from veilstat_core.oracles.pmw.hypothesis import MAX_POINTS, Hypothesis
-from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, Misfits, measure, tabulate, P
+from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, Misfits, measure, tabulate
 from veilstat_core.oracles.pmw.selection import Selection
 from veilstat_core.oracles.pmw.shapes import find_axes
+from veilstat_core.oracles.pmw.step import Measurement
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.totals import Count, TotalsQuery
 
@@ -45,6 +45,8 @@ class Plan:
 
     resolution: int
     """The bins of a column."""
+    zooms: int
+    """How often a wide column's heavy cells are cut finer."""
     rounds: int
     picks: int
     """The marginals measured in a round."""
@@ -56,12 +58,14 @@ class Plan:
     def of(cls, rows: float, noise: float, columns: int, pure: bool) -> "Plan":
         """`noise` is the deviation of one count that had the whole budget."""
         # Split among many marginals, a pure epsilon goes less far than that one count suggests.
-        signal = rows / max(noise * (P["pn"] if pure else 1), 1)
+        signal = rows / max(noise * (4 if pure else 1), 1)
+        bits = min(max(round(math.log2(signal / 6) / 2), 3), 7)
         return cls(
-            resolution=1 << min(max(round(math.log2(signal / 6) / 2), 3), 7),
+            resolution=2**bits,
+            zooms=(bits - 1) // 2,
             rounds=min(max(round(math.log2(signal)) - 7, 2), 10, 2 * (columns - 1)),
-            picks=math.ceil(min(columns, 4 + columns / 2) * (P["pp"] if pure else P["zp"])),
-            scoring=min(columns * (P["ps"] if pure else P["zs"]), 0.3),
+            picks=math.ceil(columns * (0.6 if pure else 1.25)),
+            scoring=min(columns * (0.025 if pure else 0.004), 0.3),
             points=int(min(max(min(12 * signal, 4 * rows), FEWEST_POINTS), MAX_POINTS, MAX_VALUES // columns)),
         )
 
@@ -75,9 +79,9 @@ def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float) -> W
     rows = float(np.clip(counted.value[0] * population.people, 1, most))
     plan = Plan.of(rows, float(oracle.forecast(count, share).deviation[0]) * population.people, len(columns), pure)
     left = share - 2 * small
-    alone = left * max(P["po"] if pure else 0.12, 1 / len(columns) ** 1.5)
+    alone = left * max(0.12, 1 / len(columns) ** 1.5)
 
-    axes, shapes = find_axes(oracle, columns, rows, alone, zooms=plan.resolution.bit_length() // 2 - 1)
+    axes, shapes = find_axes(oracle, columns, rows, alone, plan.zooms)
     model = Cloud(axes, rows, plan.resolution, max(plan.points // 4, FEWEST_POINTS))
     measurements = [
         Measurement(Marginal(grid), np.bincount(grid.bins[i], counts), np.bincount(grid.bins[i]) * deviation**2)
