@@ -23,10 +23,11 @@ COLUMNS = {
     "day": {"type": "date", "min": "2020-01-01", "max": "2021-01-01"},
     "team": {"type": "category", "values": ["red", "blue"]},
 }
+FORMULA = {"features": [{"factors": [{"column": name}]} for name in COLUMNS]}
 TASK = {
     "epsilon": 0.1,
     "columns": COLUMNS,
-    "function": {"kind": "vector", "features": [{"factors": [{"column": name}]} for name in COLUMNS]},
+    "function": {"kind": "vector", "formula": FORMULA},
     "shape": {"kind": "window", "draws": 1, "symbols": 1000, "width": 1, "size": 3},
 }
 
@@ -105,7 +106,7 @@ def test_no_value_makes_it_fail_or_fall_silent(name):
         {"shape": TASK["shape"] | {"kind": "cap", "symbols": 2**30}},
         {"shape": TASK["shape"] | {"size": 2}},
         {"columns": {}},
-        {"function": TASK["function"] | {"matrix": [[1, 2]]}},
+        {"function": {"kind": "vector", "formula": FORMULA | {"matrix": [[1, 2]]}}},
     ],
 )
 def test_a_task_that_makes_no_sense_costs_nothing(change):

@@ -81,7 +81,7 @@ globalThis.Veilstat = (() => {
       },
     },
     cap: {
-      allows: ({ size, symbols }) => within(symbols / 2, Math.max(64, size + 1), 4096) && isPowerOfTwo(symbols),
+      allows: ({ size, symbols }) => symbols / 2 >= Math.max(64, size + 1) && isPowerOfTwo(symbols),
       words: ({ draws, symbols }) => (draws * ROUNDS * symbols) / 64,
       symbol({ size, symbols }, input, coins, draw, rank) {
         const axes = symbols / 2;
@@ -112,39 +112,68 @@ globalThis.Veilstat = (() => {
     return clamp(isNumber ? Number(value) : NaN, column.min ?? 0, column.max ?? 1);
   }
 
-  function feature({ factors, origin, unit, fill }, codes) {
+  function feature({ factors, origin, unit, fill, absolute }, codes) {
     const values = factors.map(({ column, test }) => {
       const code = codes.get(column);
       if (typeof test === "string") return Number(Number.isNaN(code) === (test === "null"));
       return test === null || Number.isNaN(code) ? code : Number(code === test);
     });
     const product = values.reduce((total, value) => total * value, 1);
-    return ((Number.isNaN(product) ? (fill ?? NaN) : product) - origin) / unit;
+    const value = ((Number.isNaN(product) ? (fill ?? NaN) : product) - origin) / unit;
+    return absolute ? Math.abs(value) : value;
   }
 
-  // Each loss gives its value, followed by its slopes.
+  // The upper triangle of a symmetric matrix, as a vector of the same length as the whole.
+  const triangle = (side, entry) =>
+    range(side).flatMap((i) => range(side - i).map((step) => entry(i, i + step) * (step ? Math.SQRT2 : 1)));
   const exp = (score) => Math.exp(clamp(score, -300, 300));
+  const scalar = (value, slope, bend, gap) => ({ values: [value], slopes: [slope], curvatures: [bend], gaps: [gap] });
+
   function kinked(gap, first, rise, width) {
-    const slope = first + (rise / 2) * (1 + (width ? clamp(gap / width, -1, 1) : Math.sign(gap)));
-    return [slope * gap, slope];
+    const slope = (side) => first + (rise / 2) * (1 + side);
+    const rounded = slope(width ? clamp(gap / width, -1, 1) : Math.sign(gap));
+    return scalar(slope(Math.sign(gap)) * gap, rounded, ((Math.abs(gap) <= width) * rise) / 2 / width, gap);
   }
+
   const LOSSES = {
-    logistic: ([score], [y]) => [Math.log1p(exp(score)) - y * score, 1 / (1 + exp(-score)) - y],
-    squared: ([score], [y]) => [(score - y) ** 2 / 2, score - y],
-    poisson: ([score], [y]) => [exp(score) - y + y * (Math.log(Math.max(y, 1e-300)) - score), exp(score) - y],
+    logistic([score], [y]) {
+      const chance = 1 / (1 + exp(-score));
+      return scalar(Math.log1p(exp(score)) - y * score, chance - y, chance * (1 - chance));
+    },
+    squared: ([score], [y]) => scalar((score - y) ** 2 / 2, score - y, 1),
+    poisson: ([score], [y]) =>
+      scalar(exp(score) - y + y * (Math.log(Math.max(y, 1e-300)) - score), exp(score) - y, exp(score)),
     huber([score], [y], width, { delta }) {
-      const [gap, reach] = [score - y, Math.max(delta, width)];
-      const slope = (clamp(gap, -reach, reach) * delta) / reach;
-      return [slope * (gap - slope / 2), slope];
+      const [gap, reach, sharp] = [score - y, Math.max(delta, width), clamp(score - y, -delta, delta)];
+      const rate = delta / reach;
+      return scalar(sharp * (gap - sharp / 2), clamp(gap, -reach, reach) * rate, (Math.abs(gap) <= reach) * rate, gap);
     },
     quantile: ([score], [y], width, { level, factor }) => kinked(score - y, -level * factor, factor, width),
     hinge: ([score], [y], width) => kinked(score - 2 * y + 1, -y, 1, width),
     multinomial(scores, targets) {
       const lowered = scores.map((score) => score - Math.max(...scores));
       const total = sum(lowered.map(exp));
-      return [Math.log(total) - dot(targets, lowered), ...lowered.map((score, k) => exp(score) / total - targets[k])];
+      const chances = lowered.map((score) => exp(score) / total);
+      return {
+        values: [Math.log(total) - dot(targets, lowered)],
+        slopes: chances.map((chance, k) => chance - targets[k]),
+        curvatures: triangle(scores.length, (i, j) => chances[i] * ((i === j) - chances[j])),
+      };
     },
   };
+
+  function evaluate({ features, matrix, scoring }, codes) {
+    const row = features.map((each) => feature(each, codes));
+    const image = matrix ? matrix.map((weights) => dot(weights, row)) : row;
+    if (!scoring) return image.map((number) => number || 0);
+    const scores = scoring.x.map((weights) => dot(weights, row));
+    const targets = scoring.targets.map((each) => feature(each, codes));
+    const factors = LOSSES[scoring.loss](scores, targets, scoring.width, scoring.parameters)[scoring.wanted];
+    const known = !Number.isNaN(sum(scores) + sum(targets));
+    let basis = scoring.wanted === "slopes" ? image : [1];
+    if (scoring.wanted === "curvatures") basis = triangle(image.length, (i, j) => image[i] * image[j]);
+    return factors.flatMap((factor) => basis.map((number) => known * factor * number || 0));
+  }
 
   const FUNCTIONS = {
     cell: ({ bins }, codes) => [
@@ -154,20 +183,15 @@ globalThis.Veilstat = (() => {
         return cell * (count + nullable) + (Number.isNaN(place) ? stray : place);
       }, 0),
     ],
-    vector({ features, matrix, scoring, norm, bound, scale }, codes) {
-      const row = features.map((each) => feature(each, codes));
-      let vector = matrix ? matrix.map((weights) => dot(weights, row)) : row;
-      if (scoring) {
-        const scores = scoring.x.map((weights) => dot(weights, row));
-        const targets = scoring.targets.map((each) => feature(each, codes));
-        const found = LOSSES[scoring.loss](scores, targets, scoring.width, scoring.parameters);
-        const [value, ...slopes] = found.map((number) => (Number.isNaN(sum(scores) + sum(targets)) ? NaN : number));
-        vector = scoring.wanted === "values" ? [value] : slopes.flatMap((slope) => vector.map((each) => slope * each));
-      }
+    vector({ formula, norm, bound, scale }, codes) {
       const limit = norm === "inf" ? 1 : 1e100;
-      vector = vector.map((number) => clamp(number / bound || 0, -limit, limit));
+      const vector = evaluate(formula, codes).map((number) => clamp(number / bound, -limit, limit));
       const length = { 1: sum(vector.map(Math.abs)), 2: Math.sqrt(dot(vector, vector)), inf: 1 }[norm];
       return vector.map((number) => (number * bound) / scale / Math.max(1, length));
+    },
+    magnitude({ formula, least, count }, codes) {
+      const vector = evaluate(formula, codes);
+      return [Math.floor(clamp(2 * Math.log2(Math.sqrt(dot(vector, vector)) / least), 0, count - 1))];
     },
   };
 

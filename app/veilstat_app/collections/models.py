@@ -8,6 +8,7 @@ from veilstat_app.collections.records import Terms
 from veilstat_app.collections.requests import Inquiry
 from veilstat_app.collections.wording import Wording
 from veilstat_app.minimizations.features import MAX_FACTORS
+from veilstat_app.minimizations.job import Minimization
 from veilstat_app.minimizations.losses import HuberLoss, QuantileLoss
 from veilstat_app.minimizations.models import LinearModel
 from veilstat_app.minimizations.request import MinimizationRequest
@@ -51,15 +52,17 @@ class MinimizationInquiry(Inquiry):
     method: Literal["auto", "mirror_descent", "accelerated", "dual_gradient"] = "auto"
 
     def run(self, terms: Terms, replay: Replay) -> Result:
+        job, wording = self.plan(terms)
+        return job.run(RemoteOracle(replay, wording.task, self.people, terms.epsilon))
+
+    def plan(self, terms: Terms) -> tuple[Minimization, Wording]:
         named = [name for feature in self.features for name in ([feature] if isinstance(feature, str) else feature)]
         columns = {name: terms.column(name) for name in named}
         columns[self.target] = terms.column(self.target).model_copy(update={"nullable": False})
-        fields = self.model_dump(exclude={"people"})
-        request = MinimizationRequest.model_validate(fields | {"mechanism": "local", "epsilon": terms.epsilon})
+        fields = self.model_dump(exclude={"people"}) | {"mechanism": "local", "epsilon": terms.epsilon}
         planned = Population(self.people if self.method == "auto" else _PLANNED_ROWS)
-        job = request.plan(Facts("", Schema(columns=columns), planned, pure=True))
+        job = MinimizationRequest.model_validate(fields).plan(Facts("", Schema(columns=columns), planned, pure=True))
         assert isinstance(job.model, LinearModel)
         if job.model.objective.dimension > MAX_COEFFICIENTS:
             raise Invalid(f"A model that devices fit may have {MAX_COEFFICIENTS} coefficients. Drop some features.")
-        wording = Wording(job.model, self.target, columns, terms.epsilon)
-        return job.run(RemoteOracle(replay, wording.task, self.people, terms.epsilon))
+        return job, Wording(job.model, self.target, columns, terms.epsilon)

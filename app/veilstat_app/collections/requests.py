@@ -13,7 +13,7 @@ from veilstat_app.collections.records import Terms
 from veilstat_app.releases.job import Result
 from veilstat_core.data.schema import EPOCH, Column, ColumnName
 from veilstat_core.data.table import MAX_ROWS
-from veilstat_core.devices.functions import MAX_CELLS, Bins, Cell, Factor, Feature, Vector
+from veilstat_core.devices.functions import MAX_CELLS, Bins, Cell, Factor, Feature, Formula, Vector
 from veilstat_core.devices.task import Shape, Task
 from veilstat_core.errors import Invalid
 from veilstat_core.means.estimator import placeholder
@@ -53,7 +53,7 @@ class HistogramInquiry(Inquiry):
 
     def run(self, terms: Terms, replay: Replay) -> Result:
         columns = _chosen(terms, self.columns)
-        cell = Cell(bins=[_bins(name, column, self.bins) for name, column in columns.items()])
+        cell = Cell(bins=[bins_of(name, column, self.bins) for name, column in columns.items()])
         if not 2 <= cell.size <= MAX_CELLS:
             raise Invalid(f"A histogram has from 2 to {MAX_CELLS:,} cells, not {cell.size:,}. Change columns or bins.")
 
@@ -86,7 +86,7 @@ class MeansInquiry(Inquiry):
         features += [_centred(Factor(column=name, test="present"), 0, 1) for name in nullable]
         channel = for_vectors(placeholder(len(features)).within(1, math.inf), terms.epsilon)
         function, shape = (
-            Vector(features=features, scale=channel.scale[0]),
+            Vector(formula=Formula(features=features), scale=channel.scale[0]),
             Shape.of(channel.estimator.randomizer, len(features)),
         )
         task = Task(epsilon=terms.epsilon, columns=columns, function=function, shape=shape)
@@ -113,7 +113,7 @@ def _centred(factor: Factor, low: float, high: float) -> Feature:
     return Feature(factors=[factor], origin=(low + high) / 2, unit=max((high - low) / 2, 1e-100))
 
 
-def _bins(name: str, column: Column, most: int) -> Bins:
+def bins_of(name: str, column: Column, most: int) -> Bins:
     if column.type == "float":
         width = (column.high - column.low) / most
         width, count = (width, most) if width else (1, 1)

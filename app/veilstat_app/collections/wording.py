@@ -2,61 +2,108 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from veilstat_app.collections.requests import bins_of
 from veilstat_app.minimizations.models import LinearModel
+from veilstat_core.data.design import Levels
 from veilstat_core.data.schema import CategoryColumn, Column
-from veilstat_core.devices.functions import Factor, Feature, Scoring, Vector
+from veilstat_core.devices.functions import Cell, Factor, Feature, Formula, Magnitude, Scoring, Vector
 from veilstat_core.devices.task import Shape, Task
-from veilstat_core.oracles.local.channels import VectorChannel
-from veilstat_core.queries.base import Query
-from veilstat_core.queries.linear import GradientQuery
-from veilstat_core.queries.model_rows import Gradients, Scored, Slopes, Values
+from veilstat_core.oracles.local.channels import Channel
+from veilstat_core.queries.base import RowFunction
+from veilstat_core.queries.linear import CurvatureQuery, GradientQuery, Whitening
+from veilstat_core.queries.model_rows import (
+    Evaluated,
+    Gradients,
+    HalfOctaves,
+    Sizes,
+    Slopes,
+    Standardized,
+    Values,
+)
+from veilstat_core.queries.totals import TotalsQuery
 from veilstat_core.queries.vectors import BallQuery, Vectors
 
 
 class Wording:
     def __init__(self, model: LinearModel, target: str, columns: Mapping[str, Column], epsilon: float) -> None:
-        self._columns, self._epsilon = dict(columns), epsilon
-        self._features = [self._feature(each.factors, each.origin, each.unit) for each in model.features.coefficients]
-        self._features += [Feature()] * model.objective.design.intercept
-        if (classes := model.objective.loss.outputs) > 1:
-            self._targets = [Feature(factors=[Factor(column=target, test=place)]) for place in range(classes)]
+        self._columns, self._epsilon, self._design = dict(columns), epsilon, model.objective.design
+        coefficients = model.features.coefficients
+        self._features = [self._feature(each.factors, each.origin, each.unit) for each in coefficients]
+        self._features += [Feature()] * self._design.intercept
+        self._crossed: dict[RowFunction, list[str]] = {
+            term.function: [factor["column"] for factor in coefficients[start].factors]
+            for term, start in zip(self._design.terms, self._design.starts, strict=True)
+            if isinstance(term, Levels)
+        }
+        """For the function that gives a term's level, the columns that it crosses."""
+        (term,) = model.objective.targets.terms
+        if isinstance(term, Levels):
+            self._targets = [Feature(factors=[Factor(column=target, test=level)]) for level in range(term.size)]
+            self._crossed[term.function] = [target]
         else:
             origin = columns[target].low if model.classes else model.origin
             self._targets = [Feature(factors=[Factor(column=target)], origin=origin, unit=model.unit)]
 
-    def task(self, channel: VectorChannel) -> Task:
-        norm, bound = channel.query.ball
-        clip = {"norm": f"{norm:g}", "bound": max(bound, 1e-100), "scale": float(channel.scale[0])}
-        function = Vector.model_validate({"features": self._features, **self._function(channel.query), **clip})
+    def task(self, channel: Channel) -> Task:
         shape = Shape.of(channel.estimator.randomizer, channel.query.size)
-        return Task(epsilon=self._epsilon, columns=self._columns, function=function, shape=shape)
+        return Task(epsilon=self._epsilon, columns=self._columns, function=self._function(channel), shape=shape)
 
-    def _function(self, query: Query) -> dict[str, Any]:
-        match query:
-            case GradientQuery(where=None, factors=Slopes(scored=scored, gain=gain, limit=None)):
-                matrix = query.whitening.matrix * gain
-                plain = matrix.shape == (len(self._features),) * 2 and np.allclose(matrix, np.eye(len(matrix)))
-                return {"matrix": None if plain else matrix.tolist(), "scoring": self._scoring(scored, "slopes")}
-            case BallQuery(where=None, vectors=Vectors(function=Gradients(scored=scored))):
-                return {"scoring": self._scoring(scored, "slopes")}
-            case BallQuery(where=None, vectors=Vectors(function=Values(each=[scored]))):
-                return {"scoring": self._scoring(scored, "values")}
-        raise TypeError("no task says this query")
+    def _function(self, channel: Channel) -> Cell | Vector | Magnitude:
+        match query := channel.query:
+            case TotalsQuery(where=None, groups=1):
+                formula = Formula(features=[Feature()])
+            case TotalsQuery(where=None, group=HalfOctaves(Sizes(factors, whitening), least, count)):
+                return Magnitude(formula=self._formula(factors, whitening), least=least, count=count)
+            case TotalsQuery(where=None, group=levels) if levels in self._crossed:
+                return Cell(bins=[bins_of(name, self._columns[name], 1) for name in self._crossed[levels]])
+            case GradientQuery(where=None) | CurvatureQuery(where=None):
+                formula = self._formula(query.factors, query.whitening)
+            case BallQuery(where=None, vectors=Vectors(function)):
+                formula = self._formula(function, None)
+            case _:
+                raise TypeError("no task says this query")
+        norm: Any = f"{query.ball[0]:g}"
+        return Vector(formula=formula, norm=norm, bound=max(query.ball[1], 1e-100), scale=float(channel.scale[0]))
 
-    def _scoring(self, scored: Scored, wanted: Literal["slopes", "values"]) -> Scoring:
+    def _formula(self, function: RowFunction, whitening: Whitening | None) -> Formula:
+        matrix = None if whitening is None else whitening.matrix
+        wanted: Any
+        match function:
+            case Standardized():
+                return Formula(features=self._standardized(function))
+            case Slopes(scored, gain, limit=None) if matrix is not None:
+                wanted, matrix = "slopes", matrix * gain
+            case Gradients(scored):
+                wanted = "slopes"
+            case Values([scored]):
+                wanted = "values"
+            case Evaluated(scored, what):
+                wanted = what
+            case _:
+                raise TypeError("no task says this function")
         loss: Any = scored.loss
-        return Scoring(
-            loss=type(loss).__name__.lower(),
-            parameters=dataclasses.asdict(loss),
-            x=scored.x.tolist(),
-            targets=self._targets,
-            width=scored.width,
-            wanted=wanted,
-        )
+        named = {"loss": type(loss).__name__.lower(), "parameters": dataclasses.asdict(loss)}
+        scoring = Scoring(**named, x=scored.x.tolist(), targets=self._targets, width=scored.width, wanted=wanted)
+        plain = matrix is None or (len(matrix) == self._design.size and np.allclose(matrix, np.eye(len(matrix))))
+        return Formula(features=self._features, matrix=None if plain else np.asarray(matrix).tolist(), scoring=scoring)
+
+    def _standardized(self, function: Standardized) -> list[Feature]:
+        known = [
+            each for one in function.designs for each in (self._features if one is self._design else self._targets)
+        ]
+        chosen = [
+            known[at].model_copy(
+                update={"origin": known[at].origin + centre * known[at].unit, "unit": known[at].unit * scale}
+            )
+            for at, centre, scale in zip(
+                function.places, function.centre.tolist(), function.scale.tolist(), strict=True
+            )
+        ]
+        return chosen + [feature.model_copy(update={"absolute": True}) for feature in chosen if function.folded]
 
     def _feature(self, described: list[dict[str, Any]], origin: float, unit: float) -> Feature:
         """As in a dataset's design, a NULL makes a lone number its least value, and anything else 0."""

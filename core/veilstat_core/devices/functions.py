@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -108,10 +108,12 @@ class Feature(Model):
     unit: float = Field(1.0, gt=0)
     fill: float | None = None
     """The product if a factor is NULL. Without it the feature is NaN."""
+    absolute: bool = False
 
     def __call__(self, codes: Codes) -> float:
         product = math.prod((factor(codes) for factor in self.factors), start=1.0)
-        return ((self.fill if math.isnan(product) and self.fill is not None else product) - self.origin) / self.unit
+        value = ((self.fill if math.isnan(product) and self.fill is not None else product) - self.origin) / self.unit
+        return abs(value) if self.absolute else value
 
 
 Features = Annotated[list[Feature], Field(min_length=1, max_length=MAX_COLUMNS)]
@@ -126,36 +128,66 @@ class Scoring(Model):
     targets: Features
     width: float = Field(ge=0)
     """The distance over which a kink is rounded off."""
-    wanted: Literal["slopes", "values"]
+    wanted: Literal["values", "gaps", "slopes", "curvatures"]
 
     def __call__(self, codes: Codes, features: Floats) -> Floats:
         scores, targets = np.array(self.x) @ features, np.array([target(codes) for target in self.targets])
-        loss, at = LOSSES[self.loss](**self.parameters), (scores[:, None], targets[:, None])
-        found = loss.slopes(*at, self.width) if self.wanted == "slopes" else loss.values(*at)
+        widths = [self.width] if self.wanted in ("slopes", "curvatures") else []
+        found: Any = getattr(LOSSES[self.loss](**self.parameters), self.wanted)(
+            scores[:, None], targets[:, None], *widths
+        )
         return np.where(np.isnan(scores.sum() + targets.sum()), np.nan, found.ravel())
 
 
-class Vector(Model):
-    """The features, times `matrix`, times each number of `scoring` in turn, clipped to `bound` and divided by `scale`.
+class Formula(Model):
+    """A vector: the features, times `matrix` if there is one. Call that v.
 
-    The value of a loss stands alone, times no features. NaN counts as 0, so a record that lacks a value which
-    a model needs adds nothing to it.
+    With `scoring`, it is the loss's value or gap; or each slope times v; or each curvature times the upper triangle of
+    vv', whose entries off the diagonal count sqrt(2) times. NaN counts as 0, so a record that lacks a value which a
+    model needs adds nothing to it.
     """
 
-    kind: Literal["vector"] = "vector"
     features: Features
     matrix: Matrix | None = None
     scoring: Scoring | None = None
+
+    def __call__(self, codes: Codes) -> Floats:
+        vector = features = np.array([feature(codes) for feature in self.features])
+        if self.matrix is not None:
+            vector = np.array(self.matrix) @ features
+        if self.scoring is not None:
+            if self.scoring.wanted == "curvatures":
+                first, second = np.triu_indices(len(vector))
+                vector = vector[first] * vector[second] * np.where(first == second, 1, math.sqrt(2))
+            elif self.scoring.wanted != "slopes":
+                vector = np.ones(1)
+            vector = np.outer(self.scoring(codes, features), vector).ravel()
+        return np.nan_to_num(vector)
+
+
+class Vector(Model):
+    """The formula, clipped to `bound` in a norm, and divided by `scale`."""
+
+    kind: Literal["vector"] = "vector"
+    formula: Formula
     norm: Literal["1", "2", "inf"] = "inf"
     bound: float = Field(1.0, gt=0)
     scale: float = Field(1.0, gt=0)
 
     def __call__(self, codes: Codes) -> Array:
-        vector = features = np.array([feature(codes) for feature in self.features])
-        if self.matrix is not None:
-            vector = np.array(self.matrix) @ features
-        if self.scoring is not None:
-            vector = np.outer(self.scoring(codes, features), vector if self.scoring.wanted == "slopes" else 1).ravel()
         limit = 1.0 if self.norm == "inf" else 1e100
-        vector = np.clip(np.nan_to_num(vector / self.bound), -limit, limit)
+        vector = np.clip(self.formula(codes) / self.bound, -limit, limit)
         return vector * (self.bound / self.scale / max(1.0, float(np.linalg.norm(vector, float(self.norm)))))
+
+
+class Magnitude(Model):
+    """One of `count` cells: twice log2 of the formula's length over `least`, rounded down."""
+
+    kind: Literal["magnitude"] = "magnitude"
+    formula: Formula
+    least: float = Field(gt=0)
+    count: int = Field(ge=1, le=MAX_CELLS)
+
+    def __call__(self, codes: Codes) -> Array:
+        half_octaves = 2 * np.log2(np.linalg.norm(self.formula(codes)) / self.least)
+        return np.array([int(np.clip(half_octaves, 0, self.count - 1))])

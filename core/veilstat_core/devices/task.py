@@ -11,8 +11,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from veilstat_core.arrays import Array
 from veilstat_core.data.schema import MAX_COLUMNS, Column, ColumnName
-from veilstat_core.devices.functions import MAX_CELLS, Cell, Vector, coded
+from veilstat_core.devices.functions import MAX_CELLS, Cell, Magnitude, Vector, coded
 from veilstat_core.model import Model
 from veilstat_core.privacy.randomizers.cap import Cap, fewest_axes
 from veilstat_core.privacy.randomizers.categories import Hadamard, Subset
@@ -23,7 +24,6 @@ MILLIONTHS = 10**6
 """Devices count epsilon in millionths, so that what they spend adds up exactly."""
 MAX_EPSILON = 100
 MAX_DRAWS = MAX_EPSILON
-_MAX_AXES = 4096
 
 
 class Shape(Model):
@@ -65,7 +65,7 @@ class Shape(Model):
             "window": self.draws <= self.size,
             "subset": self.draws == 1,
             "hadamard": self.draws == self.width == 1 and power_of_two,
-            "cap": fewest_axes(self.size) <= self.symbols // 2 <= _MAX_AXES and power_of_two,
+            "cap": fewest_axes(self.size) <= self.symbols // 2 and power_of_two,
         }
         if not (fits[self.kind] and self.width < self.symbols):
             raise ValueError(f"these sizes make no {self.kind} randomizer")
@@ -77,7 +77,7 @@ class Task(Model):
     """What the report costs the person. The device rounds it to millionths."""
     columns: dict[ColumnName, Column] = Field(max_length=MAX_COLUMNS)
     """The values that the function reads."""
-    function: Cell | Vector = Field(discriminator="kind")
+    function: Cell | Vector | Magnitude = Field(discriminator="kind")
     shape: Shape
 
     @property
@@ -88,10 +88,15 @@ class Task(Model):
     def randomizer(self) -> Randomizer:
         return self.shape.at(self.millionths / MILLIONTHS)
 
+    def input_for(self, record: Mapping[str, object]) -> Array:
+        """What the randomizer is given. It is not private, and must stay on the device."""
+        with np.errstate(all="ignore"):
+            return self.function({name: coded(record.get(name), column) for name, column in self.columns.items()})
+
     def report(self, record: Mapping[str, object], coins: Sequence[int]) -> list[int]:
         """A fresh randomized report. Each call spends the task's epsilon again."""
         with np.errstate(all="ignore"):
-            inputs = self.function({name: coded(record.get(name), column) for name, column in self.columns.items()})
+            inputs = self.input_for(record).reshape(1, self.shape.inputs)
             words = np.array(coins, np.uint32).reshape(1, self.randomizer.coin_words)
-            symbols: list[int] = self.randomizer.randomize(inputs.reshape(1, self.shape.inputs), words)[0].tolist()
+            symbols: list[int] = self.randomizer.randomize(inputs, words)[0].tolist()
         return symbols

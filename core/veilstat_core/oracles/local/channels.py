@@ -29,6 +29,7 @@ class Channel(ABC):
     estimator: Estimator
     centre: Floats
     scale: Floats
+    query: Query
 
     @abstractmethod
     def inputs(self, rows: Rows) -> Array:
@@ -48,8 +49,6 @@ class Channel(ABC):
 @dataclass(frozen=True, eq=False)
 class VectorChannel(Channel):
     """The sum of a person's rows, moved and scaled into the unit box or ball."""
-
-    query: Query
 
     def inputs(self, rows: Rows) -> Array:
         vectors = self.query.dense(rows)
@@ -106,9 +105,9 @@ def plan(query: Query, epsilon: float, max_rows: int) -> list[Leg]:
     weights = np.array([measure.weight for measure in query.measures])
     weights /= weights.sum()
     singles = [(replace(query, measures=[each]), float(w)) for each, w in zip(query.measures, weights, strict=True)]
-    options = [[Leg([_for_measure(single, epsilon, max_rows)], weight) for single, weight in singles]]
+    options = [[Leg([for_measure(single, epsilon, max_rows)], weight) for single, weight in singles]]
     if len(singles) > 1:
-        options.append([Leg([_for_measure(single, epsilon * weight, max_rows) for single, weight in singles])])
+        options.append([Leg([for_measure(single, epsilon * weight, max_rows) for single, weight in singles])])
     if 1 < query.size <= _MOST_DENSE_TOTALS:
         options += [[Leg([channel])] for channel in _for_dense_totals(query, epsilon, max_rows)]
     importance = (np.repeat(weights, query.groups) / np.maximum(query.reach, _TINY)) ** 2
@@ -128,7 +127,7 @@ def _variance(channel: Channel, part: float = 1.0) -> Floats:
     return channel.scale**2 * (estimator.usual_variance + sampling) / part
 
 
-def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> VectorChannel:
+def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> Channel:
     """The box or the ball around the query's own ball, whichever gives the least variance."""
     (norm, bound), size = query.ball, query.size
     reach = np.maximum(query.reach * max_rows, _TINY)
@@ -141,7 +140,8 @@ def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> VectorChanne
     return min(options, key=lambda option: _variance(option).sum())
 
 
-def _for_measure(query: TotalsQuery, epsilon: float, max_rows: int) -> Channel:
+def for_measure(query: TotalsQuery, epsilon: float, max_rows: int = 1) -> Channel:
+    """A window on the span of an ungrouped measure, or categories for a grouped one."""
     (measure,) = query.measures
     if query.groups == 1:
         low, high = _person_span(measure, max_rows)

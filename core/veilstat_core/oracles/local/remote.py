@@ -13,7 +13,7 @@ from veilstat_core.arrays import Ints
 from veilstat_core.devices.task import Shape, Task
 from veilstat_core.oracles.local.ball import BallEstimator
 from veilstat_core.oracles.local.box import BoxEstimator
-from veilstat_core.oracles.local.channels import Leg, VectorChannel, for_vectors
+from veilstat_core.oracles.local.channels import Channel, Leg, for_measure, for_vectors
 from veilstat_core.oracles.local.cohorts import CohortOracle
 from veilstat_core.oracles.local.frequencies import Frequencies
 from veilstat_core.oracles.local.groups import GroupEstimator, Levels
@@ -22,6 +22,7 @@ from veilstat_core.oracles.protocol import Population
 from veilstat_core.privacy.randomizers.cap import Cap
 from veilstat_core.privacy.randomizers.window import Window
 from veilstat_core.queries.base import Query
+from veilstat_core.queries.totals import TotalsQuery
 
 
 @lru_cache(maxsize=256)
@@ -66,14 +67,15 @@ class Replay:
 class RemoteOracle(CohortOracle):
     """`describe` turns a query, with its randomizer, into a task. Respondents are taken as a sample of many more."""
 
-    def __init__(self, replay: Replay, describe: Callable[[VectorChannel], Task], people: int, epsilon: float) -> None:
+    def __init__(self, replay: Replay, describe: Callable[[Channel], Task], people: int, epsilon: float) -> None:
         super().__init__(Population(people), epsilon, math.inf)
         self._replay, self._describe = replay, describe
 
     def _plan(self, query: Query) -> Sequence[Leg]:
+        if isinstance(query, TotalsQuery) and query.groups > 1:
+            return [Leg([for_measure(query, self._epsilon)])]
         return [Leg([for_vectors(query, self._epsilon)])]
 
     def _survey(self, leg: Leg, slots: int) -> Sequence[Summary | None]:
         (channel,) = leg.channels
-        assert isinstance(channel, VectorChannel)
         return [self._replay.answer(lambda: self._describe(channel), slots)]
