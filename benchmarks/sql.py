@@ -1,4 +1,4 @@
-"""Coverage and width of SQL's intervals on Adult, and its errors beside the textbook's: python -m benchmarks.sql [RUNS]"""
+"""SQL on Adult: coverage, widths, and errors beside the textbook's. python -m benchmarks.sql [RUNS]"""
 
 import sys
 

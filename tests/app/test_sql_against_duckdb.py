@@ -1,17 +1,27 @@
 """With no noise to speak of, random SQL means here what it means in DuckDB."""
 
+import contextlib
+import json
+import random
+import re
+
 import duckdb
 import numpy as np
 import pytest
 
 from tests.sql_support import ROWS, SCHEMA, Writer, exactly, plain
 from veilstat_app.sql.expressions import Translator
+from veilstat_app.sql.functions import AGGREGATE_NAMES, FUNCTIONS
 from veilstat_app.sql.syntax import parse_tree
 from veilstat_core.data.expressions.conditions import negation
 from veilstat_core.data.expressions.nodes import Field
 from veilstat_core.errors import Invalid
 
 TYPES = {"float": "DOUBLE", "int": "INTEGER", "category": "VARCHAR", "bool": "BOOLEAN", "date": "DATE"}
+ODD_WORDS = """
+    ( ) , * - + ** :: . [ ] ? $1 @ NULL TRUE 0 -1 1e308 1e999 1e-320 0x1f 1_0 '' 'red' "" x d team v g t.* t.x ALL AS
+    DISTINCT NOT IS IN CASE END INTERVAL DAY DATE FILTER OVER ORDER BY FROM OFFSET UNION ROLLUP( MAX( LIKE ESCAPE
+"""
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +112,29 @@ def test_having_order_and_limit_agree(engine, tail):
     sql = f"SELECT town, team, COUNT(*) AS n, 100 * AVG(y) - 1 AS mean FROM t GROUP BY town, 2 {tail}"
     found = [(r["town"], r["team"], r["n"]["value"], pytest.approx(r["mean"]["value"])) for r in exactly(sql)["rows"]]
     assert engine.sql(sql).fetchall() == found
+
+
+def test_a_rows_value_does_not_depend_on_its_batch():
+    """Sensitivity rests on this: were it false, one person could change what others contribute."""
+    for seed in range(60):
+        expression = Translator(SCHEMA).value(parse_tree(Writer.ours(Writer(seed).write("n", depth=3))))
+        with np.errstate(all="ignore"):
+            first = next(ROWS.split(40))
+            pieces = [np.concatenate([expression.numbers(part) for part in first.split(size)]) for size in (1, 7)]
+            assert all(np.array_equal(piece, expression.numbers(ROWS)[:40], equal_nan=True) for piece in pieces)
+
+
+def test_garbled_sql_is_answered_or_refused():
+    words = ODD_WORDS.split() + [name + "(" for name in (*FUNCTIONS, *AGGREGATE_NAMES)]
+    answered = 0
+    for seed in range(400):
+        writer, chance = Writer(seed), random.Random(seed)
+        sql = f"SELECT {writer.write('key')} AS g, {writer.write('aggregate')} AS v FROM t WHERE {writer.write('b', 1)}"
+        tokens = re.findall(r"'[^']*'|[\w.]+\(?|[<>=/]+|\S", Writer.ours(sql) + " GROUP BY g HAVING v > 1 ORDER BY 2 LIMIT 3")
+        for _ in range(chance.randint(1, 2)):
+            place = chance.randrange(len(tokens))
+            tokens[place : place + chance.randint(0, 1)] = chance.choices(words, k=chance.randint(0, 1))
+        with contextlib.suppress(Invalid):
+            json.dumps(exactly(" ".join(tokens)), allow_nan=False)
+            answered += 1
+    assert 10 < answered < 300

@@ -27,6 +27,7 @@ def test_bounds_hold_nearly_all_values_and_little_else(shape, pure):
     values = SHAPES[shape]
     low, high = np.median([bounds(values, 1, pure) for _ in range(5)], axis=0)
     assert np.mean((values < low) | (values > high)) < 0.005
+    assert low >= 0 or values.min() < 0
     assert high - low < 8 * np.ptp(values)
 
 

@@ -14,7 +14,8 @@ from veilstat_core.errors import Invalid
 from veilstat_core.oracles.protocol import Oracle
 
 MAX_BATCH = 50
-MAX_CELLS = 200_000
+MAX_BATCH_LENGTH = 50_000
+MAX_CELLS = 100_000
 MAX_WORK = 20_000
 """Operations on each row, over all of a request's scans."""
 MAX_RESULT_WORK = 1_000_000
@@ -45,8 +46,11 @@ class QueryRequest(ReleaseRequest):
     """Your assumption of the fewest rows behind any mean or variance. It serves `accuracy` and quotes only."""
 
     def plan(self, facts: Facts) -> Job:
+        texts = [self.sql] if isinstance(self.sql, str) else self.sql
+        if sum(map(len, texts)) > MAX_BATCH_LENGTH:
+            raise Invalid(f"A batch may be at most {MAX_BATCH_LENGTH:,} characters long in all. Split it.")
         selects, limits = [], _Limits()
-        for number, text in enumerate([self.sql] if isinstance(self.sql, str) else self.sql, 1):
+        for number, text in enumerate(texts, 1):
             try:
                 selects.append(parse_select(text, facts.name, facts.schema, self.find_clip))
             except Invalid as error:

@@ -16,6 +16,9 @@ from veilstat_core.data.schema import Schema
 from veilstat_core.statistics.summary import Summary
 
 MAX_OUTPUTS = 100
+MAX_KEYS = 16
+MAX_KEY_STEPS = 300
+"""Listing a key's values costs far more for each operation than translating it does."""
 _CLAUSES = {"expressions", "from_", "where", "group", "having", "order", "limit", "offset"}
 _INSTEAD = {
     "joins": "A query reads one dataset. Have the steward join the tables before the upload.",
@@ -120,6 +123,10 @@ def _grouping(tree: exp.Expr, rows: Translator, where: Expression) -> Grouping:
             with blaming(term):
                 term = term if rows.column_name(term) in rows.schema.columns else aliases.get(term.name.lower(), term)
         expression = rows.value(term)
+        if len(keys) == MAX_KEYS or sum(key.steps for key in (*keys, expression)) > MAX_KEY_STEPS:
+            raise refusal(term, f"GROUP BY takes at most {MAX_KEYS} keys, of {MAX_KEY_STEPS} operations in all.")
+        if expression in keys:
+            continue
         with blaming(term):
             keys[expression] = Key(expression, where.implies())
             grouping = Grouping(list(keys.values()))

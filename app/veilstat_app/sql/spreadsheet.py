@@ -23,15 +23,16 @@ def as_csv(result: Result) -> str:
         rows += [(number, row) for row in table["rows"]]
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["query"] * batch + [_inert(name + _PARTS[part]) for name, part in fields])
+    writer.writerow(["query"] * batch + [inert(name + _PARTS[part]) for name, part in fields])
     writer.writerows([number] * batch + [_cell(row.get(name), part) for name, part in fields] for number, row in rows)
     return text.getvalue()
 
 
 def _cell(found: Any, part: str) -> Any:
     value = found[part] if isinstance(found, dict) else found if part == "value" else None
-    return _inert(value) if isinstance(value, str) else value
+    return inert(value) if isinstance(value, str) else value
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """The text, with an apostrophe before whatever a spreadsheet would run."""
     return _FORMULA.sub("'", text)

@@ -32,8 +32,6 @@ def find_bounds(
     def count(edges: Floats) -> Noisy:
         return counted(oracle, histogram(function, edges[None, 1:-1], where, UNGROUPED), share / 2)[0]
 
-    if low == high:
-        return low, high
     powers = 2.0 ** np.arange(_FINEST_OCTAVE, math.frexp(max(-low, high, 1.0))[1])
     edges = np.unique(np.clip([*-powers, 0, *powers, low, (low + high) / 2, high], low, high))
     if len(edges) < 3:
@@ -44,6 +42,11 @@ def find_bounds(
         return None
 
     edges = np.linspace(edges[inhabited[0]], edges[inhabited[-1] + 1], _EVEN_BINS + 1)
+    # A tail is not carried across zero. Zero itself is in the bin just below it.
+    if edges[0] >= -powers[0]:
+        low = min(max(low, 0.0), high)
+    if edges[-1] <= 0:
+        high = max(min(high, 0.0), low)
     even = count(edges)
     visible = max(2.5 * math.sqrt(_EVEN_BINS / 3) * float(even.error.deviation.max()), 0.25)
     bottom, top = -_far_end(-edges[::-1], even.value[::-1], visible), _far_end(edges, even.value, visible)
