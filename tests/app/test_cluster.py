@@ -10,6 +10,7 @@ from veilstat_app.datasets import cluster as cluster_module
 from veilstat_app.datasets.storage import Storage
 from veilstat_app.settings import Settings
 from veilstat_core.data.rows import Rows
+from veilstat_core.queries import totals
 from veilstat_core.queries.totals import Count, Sum, TotalsQuery
 
 RNG = np.random.default_rng(0)
@@ -41,7 +42,7 @@ def tables(cluster, tmp_path):
 def dataset(cluster, start_app, tmp_path_factory):
     with start_app(tmp_path_factory.mktemp("cluster"), dask_scheduler=cluster.scheduler_address) as steward:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("veilstat_app.files.load.PARTITION_ROWS", 1000)
+            patch.setattr("veilstat_app.files.load.PARTITION_ROWS", 2000)
             loaded = steward.load(sample_frame(4000))
         yield loaded
 
@@ -61,6 +62,15 @@ def test_workers_do_the_scan_with_no_warning_about_a_cell(tables):
         return int(os.getpid() != here and set(np.geterr().values()) == {"ignore"})
 
     assert tables[1].total(elsewhere_and_silent) == len(BATCHES)
+
+
+def test_a_worker_uses_its_own_compiled_kernels(tables):
+    kernel = totals._count
+
+    def is_the_imported_one(_):
+        return int(kernel is totals._count)
+
+    assert tables[1].total(is_the_imported_one) == len(BATCHES)
 
 
 def test_a_worker_s_exception_does_not_quote_a_cell(tables):
@@ -84,7 +94,7 @@ def test_every_mechanism_and_a_fit_work(dataset):
     for price in prices:
         [row] = dataset.result("queries", sql=sql, **price)["rows"]
         assert row["n"]["value"] == pytest.approx(frame.won.sum(), rel=0.1)
-    model = dataset.result("minimizations", loss="logistic", target="won", features=["x"], epsilon=100)
+    model = dataset.result("minimizations", loss="logistic", target="won", features=["x", "team"], epsilon=100)
     assert 0.3 < model["coefficients"]["x"] < 0.7
 
 

@@ -5,6 +5,8 @@ do not travel, and workers add no central noise and know no ledger: the server a
 once. Dask runs a lost worker's tasks again, and each task's answer is counted once.
 """
 
+import io
+import pkgutil
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +16,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 import distributed
+import numba
 import numpy as np
 
 from veilstat_app.datasets.storage import mapped
@@ -65,9 +68,7 @@ class ClusterTable:
 
     def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
         # Pickled here, so that the scheduler needs none of our code and no log can show an argument.
-        payloads = [
-            cloudpickle.dumps((work, [[items[i] for i in share] for items in arguments])) for share in self._shares
-        ]
+        payloads = [_pickled(work, [[items[i] for i in share] for items in arguments]) for share in self._shares]
         futures = self._client.map(_scan, [str(self._path)] * len(payloads), self._shares, payloads, pure=False)
         try:
             for future in futures:
@@ -94,6 +95,19 @@ class ClusterTable:
                 if self._client.nthreads():
                     manned = time.monotonic()
         raise ConnectionError("the Dask cluster has lost every worker")
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        """Send a kernel by its name. Numba would send its code, and the worker would compile it in mid-scan."""
+        if numba.extending.is_jitted(value):
+            return pkgutil.resolve_name, (f"{value.__module__}:{value.__qualname__}",)
+        return super().reducer_override(value)
+
+
+def _pickled(*values: Any) -> bytes:
+    _Pickler(payload := io.BytesIO()).dump(values)
+    return payload.getvalue()
 
 
 def _scan(path: str, share: Sequence[int], payload: bytes) -> Any:
