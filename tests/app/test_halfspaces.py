@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.tables import adult
 from tests.support import ok, refused, sample_frame
+from veilstat_core.halfspaces import averaged
 
 METHODS = ["perceptron", "pnorm", "winnow"]
 COLUMNS = {
@@ -41,12 +42,20 @@ def data(steward, frame):
     return steward.load(frame, COLUMNS)
 
 
+@pytest.fixture(scope="module")
+def session(data):
+    return data.result("sessions", columns=["a", "b", "sure"], epsilon=2)["session"]
+
+
+@pytest.fixture(autouse=True)
+def short_runs(monkeypatch):
+    monkeypatch.setattr(averaged, "_ROUNDS", (100, 100))
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("mechanism", ["central", "local", "pmw"])
-def test_each_method_separates_on_each_mechanism(data, frame, method, mechanism):
-    price = {"epsilon": 20}
-    if mechanism == "pmw":
-        price = {"session": data.result("sessions", columns=list(COLUMNS), epsilon=20)["session"]}
+def test_each_method_separates_on_each_mechanism(data, session, frame, method, mechanism):
+    price = {"session": session} if mechanism == "pmw" else {"epsilon": 20}
     result = data.result("halfspaces", target="sure", features=["a", "b"], method=method, mechanism=mechanism, **price)
     assert result["method"] == method
     assert result["classes"] == [False, True]

@@ -58,7 +58,7 @@ class Annealing(BoundedRange):
 
     def plan(self, problem: Problem, accuracy: float) -> Plan:
         cooling = _theorem_cooling(problem, accuracy)
-        return Plan(cooling.values, 1 / (cooling.coldest * problem.row_range))
+        return Plan(cooling.values, 1 / max(cooling.coldest * problem.row_range, 1))
 
     def run(self, problem: Problem, oracle: Oracle, accuracy: float | None = None) -> Solution:
         cooling = _tuned_cooling(problem, oracle) if accuracy is None else _theorem_cooling(problem, accuracy)

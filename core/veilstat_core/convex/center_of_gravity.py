@@ -41,7 +41,7 @@ class CenterOfGravity(BoundedRange):
 
     def plan(self, problem: Problem, accuracy: float) -> Plan:
         rounds = _theorem_rounds(problem, accuracy)
-        cuts = choose(problem.dimension, 2, "exact").plan(accuracy / 4 / _cut_range(problem))
+        cuts = choose(problem.dimension, 2, "exact").plan(min(accuracy / 4 / _cut_range(problem), 1))
         return Plan(rounds * (cuts.queries + 1), cuts.tolerance)
 
     def run(self, problem: Problem, oracle: Oracle, accuracy: float | None = None) -> Solution:

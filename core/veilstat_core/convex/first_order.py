@@ -19,6 +19,8 @@ Gradient = Callable[[Floats], Floats]
 ROUNDS = (100, 2_000)
 """The limit on rounds lies between these, by the size of the table."""
 _SMALLEST_COHORT = 20
+_LIKELY_DISTANCE = 5
+"""However wide the domain, steps let in no more noise than is worth it for an optimum this far from the start."""
 _NEAR_ENOUGH = 1.02
 """Fewer rounds are preferred if their bound is within this factor of the best."""
 
@@ -57,7 +59,7 @@ class FirstOrder(Method):
     def plan(self, problem: Problem, accuracy: float) -> Plan:
         schedule, error = self.theorem(self.setup(problem), accuracy)
         p = schedule.setup.p
-        each = stat_estimator(problem, p, 1).plan(error / problem.lipschitz(p))
+        each = stat_estimator(problem, p, 1).plan(min(error / problem.lipschitz(p), 1))
         return replace(each, queries=each.queries * schedule.rounds)
 
     def run(self, problem: Problem, oracle: Oracle, accuracy: float | None = None) -> Solution:
@@ -80,12 +82,12 @@ class FirstOrder(Method):
 
     def tuned(self, problem: Problem, oracle: Oracle) -> Schedule:
         """The set-up, rounds and step with the least `bound`, for the noise that is forecast at the starting point."""
-        options = []
+        options, caution = [], max(1, problem.radius(2) / _LIKELY_DISTANCE)
         for setup in {type(setup): setup for setup in (Euclidean(problem), self.setup(problem))}.values():
             natural = problem.lipschitz(setup.p) * problem.radius(setup.p) / setup.spread
             stiffness = (natural + problem.strong_convexity) * np.geomspace(1e-8, 1e8, 400)
             for rounds in np.unique(np.geomspace(1, _most_rounds(problem, oracle), 16).round().astype(int)).tolist():
-                noise = Gradients(problem, oracle, setup.p, rounds).noise(setup.start)
+                noise = Gradients(problem, oracle, setup.p, rounds).noise(setup.start) * caution
                 bounds = self.bound(setup, rounds, stiffness, noise)
                 options.append((float(bounds.min()), Schedule(setup, rounds, float(stiffness[bounds.argmin()]))))
         enough = min(bound for bound, _ in options) * _NEAR_ENOUGH
