@@ -17,10 +17,9 @@ from veilstat_core.data.rows import Rows
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.means.kashin import Kashin
 from veilstat_core.oracles.local import LocalOracle
-from veilstat_core.oracles.local.frequencies import frequency_options
 from veilstat_core.oracles.protocol import Population
-from veilstat_core.privacy.randomizers.response import random_words
-from veilstat_core.queries.totals import Count, TotalsQuery
+from veilstat_core.queries.partition import PartitionQuery
+from veilstat_core.queries.totals import Count
 from veilstat_core.queries.vectors import Vectors
 
 HISTOGRAMS = [(8, 1), (8, 4), (100, 1), (100, 4), (2000, 1), (2000, 4)]
@@ -47,19 +46,13 @@ def zipf(categories, people):
     return np.random.default_rng(0).choice(categories, people, p=chances / chances.sum())
 
 
-def as_devices(values, categories, epsilon):
-    best = min(frequency_options(categories, epsilon), key=lambda way: way.variance(1 / categories))
-    coins = random_words(len(values), best.randomizer.coin_words)
-    return best.estimate(best.tally(best.randomizer.randomize(values[:, None], coins), coins), len(values))
-
-
 def on_a_table(values, categories, epsilon):
     oracle = LocalOracle(MemoryTable(Rows({"c": values})), Population(len(values)), epsilon)
-    return oracle.ask(TotalsQuery([Count()], lambda rows: rows["c"], categories), 1).value
+    return oracle.ask(PartitionQuery([Count()], lambda rows: rows["c"], categories), 1).value
 
 
 def peers():
-    """pure-LDP's oracles that need no tuning, each as a function like `as_devices`."""
+    """pure-LDP's oracles that need no tuning, each as a function like `on_a_table`."""
     if not importlib.util.find_spec("pure_ldp"):
         return {}
     from pure_ldp import frequency_oracles as peer
@@ -100,8 +93,7 @@ def histograms():
     """The error of a linear estimate for each person does not depend on their number, so the peers get few."""
     print("categories, epsilon, optimum, then people x mean squared error")
     for categories, epsilon in HISTOGRAMS:
-        ours = {"devices": as_devices, "table": on_a_table}
-        errors = {name: measured(way, categories, epsilon, 2000, 20_000 // categories)[0] for name, way in ours.items()}
+        errors = {"ours": measured(on_a_table, categories, epsilon, 2000, 20_000 // categories)[0]}
         errors |= {
             name: measured(way, categories, epsilon, 400, 4000 // categories)[0] for name, way in peers().items()
         }
@@ -128,7 +120,7 @@ def vectors(people=2000):
 def speed():
     print("categories, epsilon, then CPU nanoseconds to make and tally one report")
     for categories, epsilon in HISTOGRAMS:
-        times = {"table": measured(on_a_table, categories, epsilon, 500_000, 2)[1]}
+        times = {"ours": measured(on_a_table, categories, epsilon, 500_000, 2)[1]}
         times |= {name: measured(way, categories, epsilon, 10_000, 1)[1] for name, way in peers().items()}
         print(categories, epsilon, *(f"{name} {seconds * 1e9:.0f}" for name, seconds in times.items()))
     for size in (16, 100):

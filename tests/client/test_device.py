@@ -1,10 +1,12 @@
 """The Python device does not trust the collector."""
 
 import datetime
+import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -121,3 +123,13 @@ def test_it_needs_none_of_the_servers_libraries():
     subprocess.run(
         [sys.executable, "-c", f"import sys, veilstat.device; assert not {heavy} & set(sys.modules)"], check=True
     )
+
+
+def test_the_survey_example_runs(live, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["survey.py", "500"])
+    monkeypatch.setenv("VEILSTAT_URL", live.url)
+    monkeypatch.setenv("VEILSTAT_KEY", live.steward.key)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "survey.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "being late, from 300 reports" in printed
+    assert "No device spent more than epsilon 3." in printed

@@ -1,5 +1,6 @@
 """The local oracle on held tables: who reports, how well, and how honestly."""
 
+import itertools
 import math
 import tracemalloc
 from collections import Counter
@@ -18,6 +19,7 @@ from veilstat_core.oracles.local.frequencies import frequency_options
 from veilstat_core.oracles.local.slots import Slots
 from veilstat_core.oracles.protocol import Population
 from veilstat_core.privacy.randomizers.response import random_words
+from veilstat_core.queries.partition import PartitionQuery
 from veilstat_core.queries.totals import Count, Sum, TotalsQuery
 from veilstat_core.queries.vectors import Vectors
 
@@ -40,6 +42,7 @@ QUERIES = {
     "count": TotalsQuery([Count()], where=lambda rows: rows["x"] > 7),
     "count and sum": TotalsQuery([Count(), X], where=lambda rows: rows["few"] < 2),
     "histogram": TotalsQuery([Count()], column("few"), 5),
+    "partition": PartitionQuery([Count()], column("few"), 6),
     "long histogram": TotalsQuery([Count()], column("many"), 3000),
     "grouped": TotalsQuery([X, Count(distinct=True, weight=0.5)], column("few"), 6),
     "l2": Vectors.of_matrix("v", 12).within(1, 2),
@@ -66,7 +69,8 @@ def test_answers_are_unbiased_and_their_intervals_honest_and_not_wasteful(name, 
     errors = np.array([answer.value for answer in answers]) - truth(query, table, population)
     deviations = np.array([answer.error.deviation for answer in answers])
     assert np.mean(abs(errors) <= [answer.error.radius() for answer in answers]) > 0.82
-    assert 0.2 < np.sqrt(np.mean((errors / deviations) ** 2)) < 1.35
+    assert np.sqrt(np.mean((errors / deviations) ** 2)) < 1.35
+    assert np.linalg.norm(deviations) < 4 * np.linalg.norm(errors)
     assert np.mean(errors.mean(axis=0) ** 2 / np.mean(deviations**2, axis=0)) * runs < 1 + 26 / query.size**0.5
     promised = LocalOracle(None, population, epsilon).forecast(query, share).deviation
     assert np.mean((deviations / promised) ** 2) < 1.3
@@ -78,7 +82,7 @@ def test_error_keeps_falling_as_epsilon_grows(name, max_rows):
     query, (table, population) = QUERIES[name], held(max_rows)
     oracles = [LocalOracle(table, population, epsilon) for epsilon in (1e-12, 1e-6, 0.1, 1, 4, 16, 64, 2000, 1e6)]
     promised = [np.linalg.norm(oracle.forecast(query, 1).deviation) for oracle in oracles]
-    assert all(later < max(earlier, 1e-4) for earlier, later in zip(promised, promised[1:], strict=False))
+    assert all(later < max(earlier, 1e-4) for earlier, later in itertools.pairwise(promised))
     assert np.isfinite(oracles[0].ask(query, 1).error.radius()).all()
     assert oracles[-2].ask(query, 1).value == pytest.approx(truth(query, table, population), abs=1e-3)
 
@@ -119,6 +123,14 @@ def test_padding_reports_as_noisily_as_people_do():
 def test_the_interval_allows_for_a_public_count_that_is_off(people):
     answer = LocalOracle(held()[0], Population(people, 110), 50).ask(TotalsQuery([Count()]), 1)
     assert abs(answer.value - ROWS / people) <= answer.error.radius()
+
+
+def test_a_partition_has_the_error_of_plain_randomized_response_and_allows_for_padding():
+    query = PartitionQuery([Count()], lambda rows: rows["x"] > 100, 2)
+    deviation = LocalOracle(None, Population(1), 1).forecast(query, 1).deviation
+    assert deviation == pytest.approx(math.sqrt(math.e) / math.expm1(1))
+    error = LocalOracle(held()[0], Population(ROWS + 10, 10), 1).ask(query, 1).error
+    assert error.slack[1] > 5 / (ROWS + 10)
 
 
 def test_rounds_read_only_their_own_cohort_and_cannot_overspend():

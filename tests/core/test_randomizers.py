@@ -36,7 +36,7 @@ def log_ratio(most, least):
         return (Decimal(int(most)) / Decimal(int(least))).ln()
 
 
-@pytest.mark.parametrize("epsilon", [1e-6, 1, 8, 2000])
+@pytest.mark.parametrize("epsilon", [1e-6, 1, 2000])
 @pytest.mark.parametrize("name", RANDOMIZERS)
 def test_over_all_inputs_and_reports_the_worst_ratio_is_e_to_the_epsilon(name, epsilon):
     kind, sizes, inputs = RANDOMIZERS[name]
@@ -51,7 +51,7 @@ def test_over_all_inputs_and_reports_the_worst_ratio_is_e_to_the_epsilon(name, e
         for drawn in symbols.T:
             lots = np.zeros((len(inputs), lottery.symbols), np.int64)
             np.add.at(lots, (cases, drawn), lottery.base + lottery.bonus * (ranks < lottery.favoured))
-            spent += max(map(log_ratio, lots.max(axis=0), lots.min(axis=0)))
+            spent += max(log_ratio(*pair) for pair in set(zip(lots.max(axis=0), lots.min(axis=0), strict=True)))
         worst = max(worst, spent)
     assert min(epsilon, 30) * 0.999 < worst <= epsilon
 

@@ -13,8 +13,10 @@ from veilstat_core.oracles.local.ball import best_for_ball
 from veilstat_core.oracles.local.box import best_for_box
 from veilstat_core.oracles.local.groups import GroupEstimator, best_for_groups
 from veilstat_core.oracles.local.summary import Estimator
+from veilstat_core.oracles.protocol import Population
 from veilstat_core.privacy.randomizers.response import random_words, uniform_below
 from veilstat_core.queries.base import Query
+from veilstat_core.queries.partition import PartitionQuery
 from veilstat_core.queries.totals import Count, Measure, TotalsQuery
 
 _MOST_DENSE_TOTALS = 256
@@ -30,6 +32,8 @@ class Channel(ABC):
     centre: Floats
     scale: Floats
     query: Query
+    stray: float = 0.0
+    """What padding adds to each coordinate, if it has no input that stands for nothing."""
 
     @abstractmethod
     def inputs(self, rows: Rows) -> Array:
@@ -83,6 +87,8 @@ class GroupChannel(Channel):
         return inputs
 
     def padding(self, slots: int) -> Array:
+        if self.stray:
+            return uniform_below(self.query.groups, slots)[:, None]
         return np.full((slots, self.estimator.randomizer.draws), self._empty)
 
     @property
@@ -98,16 +104,17 @@ class Leg:
     part: float = 1.0
 
 
-def plan(query: Query, epsilon: float, max_rows: int) -> list[Leg]:
+def plan(query: Query, epsilon: float, population: Population) -> list[Leg]:
     """The way to ask with the least variance, from public facts. Its channels give the coordinates in order."""
+    max_rows = population.max_rows
     if not isinstance(query, TotalsQuery):
         return [Leg([for_vectors(query, epsilon, max_rows)])]
     weights = np.array([measure.weight for measure in query.measures])
     weights /= weights.sum()
     singles = [(replace(query, measures=[each]), float(w)) for each, w in zip(query.measures, weights, strict=True)]
-    options = [[Leg([for_measure(single, epsilon, max_rows)], weight) for single, weight in singles]]
+    options = [[Leg([for_measure(single, epsilon, population)], weight) for single, weight in singles]]
     if len(singles) > 1:
-        options.append([Leg([for_measure(single, epsilon * weight, max_rows) for single, weight in singles])])
+        options.append([Leg([for_measure(single, epsilon * weight, population) for single, weight in singles])])
     if 1 < query.size <= _MOST_DENSE_TOTALS:
         options += [[Leg([channel])] for channel in _for_dense_totals(query, epsilon, max_rows)]
     importance = (np.repeat(weights, query.groups) / np.maximum(query.reach, _TINY)) ** 2
@@ -140,9 +147,9 @@ def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> Channel:
     return min(options, key=lambda option: _variance(option).sum())
 
 
-def for_measure(query: TotalsQuery, epsilon: float, max_rows: int = 1) -> Channel:
+def for_measure(query: TotalsQuery, epsilon: float, population: Population) -> Channel:
     """A window on the span of an ungrouped measure, or categories for a grouped one."""
-    (measure,) = query.measures
+    (measure,), max_rows = query.measures, population.max_rows
     if query.groups == 1:
         low, high = _person_span(measure, max_rows)
         estimator = best_for_box(1, epsilon, steps=round(high) if isinstance(measure, Count) else None)
@@ -150,8 +157,13 @@ def for_measure(query: TotalsQuery, epsilon: float, max_rows: int = 1) -> Channe
     low, high = _person_span(measure, 1)
     largest = max(-low, high)
     span = None if isinstance(measure, Count) else (low / largest, high / largest)
-    grouped = best_for_groups(query.groups, epsilon, span, max_rows)
-    return GroupChannel(grouped, np.zeros(query.groups), np.full(query.groups, largest * max_rows), query)
+    unfiltered = span is None and query.where is None and measure.where is None and max_rows == 1
+    # Without a spare category padding falls in random groups, which is worth it only if it stays below the noise.
+    little_padding = (population.error / query.groups) ** 2 <= population.people * math.exp(-epsilon)
+    spare = not (isinstance(query, PartitionQuery) and unfiltered and little_padding)
+    grouped, scale = best_for_groups(query.groups, epsilon, span, max_rows, spare), largest * max_rows
+    stray = 0.0 if spare else 1 / query.groups
+    return GroupChannel(grouped, np.zeros(query.groups), np.full(query.groups, scale), query, stray)
 
 
 def _for_dense_totals(query: TotalsQuery, epsilon: float, max_rows: int) -> list[Channel]:

@@ -24,7 +24,7 @@ class CohortOracle(ABC):
     def __init__(self, population: Population, epsilon: float, everyone: float) -> None:
         self.population, self._epsilon, self._allowance = population, epsilon, Allowance()
         self._count = min(max(1, round(population.people)), MAX_ROWS)
-        self._everyone = everyone
+        self._everyone, self._doubt = everyone, most_people(population) / self._count - 1
 
     @abstractmethod
     def _plan(self, query: Query) -> Sequence[Leg]:
@@ -58,7 +58,8 @@ class CohortOracle(ABC):
             nothing = np.zeros(len(channel.scale))
             return Estimate(nothing, Uncertainty(abs(channel.centre) + channel.scale, nothing))
         error = summary.uncertainty(self._everyone, channel.scale)
-        return Estimate(channel.centre + channel.scale * summary.mean, error)
+        slack = error.slack + channel.stray * self._doubt
+        return Estimate(channel.centre + channel.scale * summary.mean, Uncertainty(error.deviation, slack))
 
     def _joined(self, query: Query, pieces: Sequence[Estimate], *, seen: bool) -> Estimate:
         """If there are more people than slots, the sum lacks that share of them."""
@@ -69,8 +70,7 @@ class CohortOracle(ABC):
         largest = query.reach * self.population.max_rows
         if seen:
             largest = np.minimum(largest, abs(value) + 2 * deviation)
-        missing = most_people(self.population) / self._count - 1
-        return Estimate(value, Uncertainty(deviation, slack + largest * max(missing, 0.0)))
+        return Estimate(value, Uncertainty(deviation, slack + largest * self._doubt))
 
 
 def most_people(population: Population) -> int:

@@ -1,7 +1,7 @@
 """Counts and sums by group, as the frequencies of categories.
 
 A row's value is rounded at random to 0 or to one of a few levels. Its category is the pair of its group and its level,
-or a last, empty one if it adds nothing. A person reports `draws` of their `max_rows` places for rows.
+or a last, spare one if it adds nothing. A person reports `draws` of their `max_rows` places for rows.
 """
 
 from dataclasses import dataclass
@@ -104,7 +104,9 @@ class GroupEstimator:
 
 
 @lru_cache(maxsize=1024)
-def best_for_groups(groups: int, epsilon: float, span: tuple[float, float] | None, max_rows: int) -> GroupEstimator:
+def best_for_groups(
+    groups: int, epsilon: float, span: tuple[float, float] | None, max_rows: int, spare: bool
+) -> GroupEstimator:
     """The estimator with the least variance for sums of values in `span`, or for counts if that is None."""
     choices = [Levels()]
     if span:
@@ -113,7 +115,7 @@ def best_for_groups(groups: int, epsilon: float, span: tuple[float, float] | Non
     options = []
     for levels in choices:
         for draws in ladder(max(1, min(max_rows, _MOST_DRAWS, int(epsilon))), 2):
-            ways = frequency_options(groups * len(levels.values) + 1, epsilon, draws)
+            ways = frequency_options(groups * len(levels.values) + spare, epsilon, draws)
             # The variance of a sum over many levels is known exactly only under k-ary response.
             options += [
                 GroupEstimator(way, groups, levels, max_rows) for way in (ways[:1] if levels.steps > 1 else ways)

@@ -39,7 +39,7 @@ class LocalOracle(CohortOracle):
         return Slots(self._table.headcounts, self._count)
 
     def _plan(self, query: Query) -> Sequence[Leg]:
-        return plan(query, self._epsilon, self.population.max_rows)
+        return plan(query, self._epsilon, self.population)
 
     def _survey(self, leg: Leg, slots: int) -> Sequence[Summary]:
         cohort = self._slots.next_cohort(slots)

@@ -73,7 +73,7 @@ class RemoteOracle(CohortOracle):
 
     def _plan(self, query: Query) -> Sequence[Leg]:
         if isinstance(query, TotalsQuery) and query.groups > 1:
-            return [Leg([for_measure(query, self._epsilon)])]
+            return [Leg([for_measure(query, self._epsilon, self.population)])]
         return [Leg([for_vectors(query, self._epsilon)])]
 
     def _survey(self, leg: Leg, slots: int) -> Sequence[Summary | None]:
