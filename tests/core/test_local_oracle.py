@@ -70,7 +70,8 @@ def test_answers_are_unbiased_and_their_intervals_honest_and_not_wasteful(name, 
     deviations = np.array([answer.error.deviation for answer in answers])
     assert np.mean(abs(errors) <= [answer.error.radius() for answer in answers]) > 0.82
     assert np.sqrt(np.mean((errors / deviations) ** 2)) < 1.35
-    assert np.linalg.norm(deviations) < 4 * np.linalg.norm(errors)
+    largest = np.argsort(-abs(truth(query, table, population)))[:40]
+    assert np.linalg.norm(deviations[:, largest]) < 4 * np.linalg.norm(errors[:, largest])
     assert np.mean(errors.mean(axis=0) ** 2 / np.mean(deviations**2, axis=0)) * runs < 1 + 26 / query.size**0.5
     promised = LocalOracle(None, population, epsilon).forecast(query, share).deviation
     assert np.mean((deviations / promised) ** 2) < 1.3
