@@ -15,7 +15,7 @@ from veilstat_core.oracles.pmw.marginals import PIECES
 SMALL_RANGE = 128
 """A column with no more values than this gets a cell for each."""
 MAX_BINS = 256
-MAX_SPLIT = 24
+MAX_SPLIT = 48
 
 
 def powers_of_ten(column: Column) -> list[int]:

@@ -14,7 +14,7 @@ from veilstat_core.queries.totals import Count, TotalsQuery
 
 MAX_POINTS = 2**20
 _FINE = 2**11
-"""Sums are scaled up by this before `finish` rounds counts down. With `MAX_POINTS` points they still fit 64 bits."""
+"""Totals are scaled up by this before `finish` rounds counts down. With `MAX_POINTS` points they still fit 64 bits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,8 @@ class Hypothesis:
         Points have no owners, so a count of distinct people takes each row for an average fraction of a person.
         """
         total = self._table.total(query.sums, self._weights_by_partition)
-        sums = query.finish(total * _FINE) * (self.rows / self._mass / _FINE)
+        fine = _FINE if isinstance(query, TotalsQuery) else 1
+        sums = query.finish(total * fine) * (self.rows / self._mass / fine)
         return np.where(counts_people(query, population), sums * min(1.0, population.people / self.rows), sums)
 
     def mean(self, query: Query, population: Population) -> Floats:

@@ -9,6 +9,7 @@ The other is one central measurement for each miss. A round's comparisons and it
 whole, and the state allows that many rounds. All the rest is computed from those outputs.
 """
 
+import dataclasses
 import math
 import threading
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population
 from veilstat_core.privacy.noise import LIMIT
 from veilstat_core.privacy.sparse_vector import PERSON
 from veilstat_core.queries.base import Query
+from veilstat_core.queries.vectors import BallQuery
 
 Update = Callable[[Hypothesis, Query, Estimate, Population], Hypothesis]
 
@@ -126,14 +128,10 @@ class PmwOracle:
 
 def sensitivities(query: Query, max_rows: int) -> list[int]:
     """For each part, the most that a person can move any one of its integer sums."""
-    parts = query.parts(max_rows)
-    reaches = np.maximum.reduceat(query.reach, _starts(query))
-    # The l2 figure bounds every coordinate, but a query that is clipped by coordinate has a much lower bound.
-    by_row = [
-        reach / part.unit * (1 + 2**-20) + 1 if part.unit > 1e-200 else math.inf
-        for part, reach in zip(parts, reaches, strict=True)
-    ]
-    return [max(1, math.ceil(min(part.l2, max_rows * most))) for part, most in zip(parts, by_row, strict=True)]
+    if isinstance(query, BallQuery):
+        # No coordinate of a vector exceeds its norm, so every ball has the figure of the l2 ball, which may be lower.
+        query = dataclasses.replace(query, norm=2)
+    return [max(1, math.ceil(part.l2)) for part in query.parts(max_rows)]
 
 
 def distance(query: Query, real: Ints, guess: Floats, max_rows: int) -> int:

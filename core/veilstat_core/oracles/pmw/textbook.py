@@ -27,7 +27,7 @@ def update_limit(universe: int, tolerance: float) -> int:
 
 
 def people_needed(universe: int, tolerance: float, cost: Cost, queries: int, risk: float) -> int:
-    """With this many people, every one of `queries` adaptive answers is within tolerance, but for a chance of `risk`."""
+    """With this many people, all of `queries` adaptive answers are within tolerance, but for a chance of `risk`."""
     scale = Terms(cost, update_limit(universe, tolerance), 0, 0).sparse_vector.scale
     return math.ceil(8 * (scale * math.log(3 * (queries + 1) / risk) + 1) / tolerance)
 
@@ -54,6 +54,6 @@ class TextbookSession:
         return PmwOracle(self.table, Population(self.people), self.state, self._step)
 
     def _step(self, hypothesis: Hypothesis, query: Query, measured: Estimate, population: Population) -> Hypothesis:
-        gap = (measured.value - hypothesis.mean(query, population)) / np.maximum(query.reach, 1e-300)
+        gap = (measured.value - hypothesis.mean(query, population)) / np.maximum(query.reach, 1e-100)
         values, worst = point_values(query, hypothesis.points, np.argmax(abs(gap), keepdims=True))
         return hypothesis.tilted(values @ (np.sign(gap[worst]) * self.tolerance / 2))

@@ -29,8 +29,9 @@ def project(hypothesis: Hypothesis, query: Query, measured: Estimate, population
     """The hypothesis, moved to the measurement in the coordinates where their gap stands out from the noise."""
     per_row = population.people / hypothesis.rows
     gap = measured.value - hypothesis.mean(query, population)
-    signal = abs(gap) / np.maximum(measured.error.deviation, 1e-300) * ~counts_people(query, population)
-    chance = math.sqrt(2 * math.log(query.size))
+    signal = abs(gap) / np.maximum(measured.error.deviation, 1e-300)
+    signal[counts_people(query, population) | (query.reach < 1e-100)] = 0
+    chance = math.sqrt(2 * math.log(2 * query.size))
     worst = np.argsort(-signal)[: np.count_nonzero(signal > chance)]
     if not len(worst):
         return hypothesis
@@ -55,7 +56,7 @@ def project(hypothesis: Hypothesis, query: Query, measured: Estimate, population
 
 def point_values(query: Query, points: Rows, wanted: Ints) -> tuple[Any, Ints]:
     """Each point's value, over its reach, in as many of the wanted coordinates as fit; and those coordinates."""
-    most = MAX_ENTRIES // len(points)
+    most, reach = MAX_ENTRIES // len(points), np.maximum(query.reach, 1e-100)
     if isinstance(query, TotalsQuery):
         measures = np.array(list(dict.fromkeys(wanted // query.groups))[:most])
         wanted = wanted[np.isin(wanted // query.groups, measures)]
@@ -63,7 +64,7 @@ def point_values(query: Query, points: Rows, wanted: Ints) -> tuple[Any, Ints]:
         places = groups[:, None] + query.groups * measures
         starts = np.arange(0, cells.size + 1, cells.shape[1])
         whole = sparse.csr_array((cells.ravel(), places.ravel(), starts), shape=(len(points), query.size))
-        return whole[:, wanted] @ sparse.diags_array(1 / query.reach[wanted]), wanted
+        return whole[:, wanted] @ sparse.diags_array(1 / reach[wanted]), wanted
     wanted = wanted[:most]
     blocks = points.split(max(1, BLOCK_CELLS // query.size))
-    return np.concatenate([query.dense(block)[:, wanted] for block in blocks]) / query.reach[wanted], wanted
+    return np.concatenate([query.dense(block)[:, wanted] for block in blocks]) / reach[wanted], wanted
