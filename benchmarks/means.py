@@ -3,8 +3,9 @@
     python -m benchmarks.means [--runs N] [TABLE ...]
     python -m benchmarks.means --kashin
 
-The rival is round noise for a ball about the declared bounds, with the exact number of rows for free: the Gaussian
-mechanism, or the local vector randomizer. Its mean squared error is known exactly, and is divided by that of `auto`.
+The rival is round noise for a ball about the declared bounds: the Gaussian mechanism, or the local vector randomizer.
+Its mean squared error is known exactly, and is divided by that of `auto`. It divides by the upload's count or buys its
+own at the best split, whichever is better. The figure in brackets gives it the exact count for free.
 Of a table, the float columns without NULLs are used, or else its ints. Each row counts as a person.
 """
 
@@ -51,44 +52,35 @@ def generated():
 
 
 def compare(points, support, cap, runs):
-    """(gain in mean squared error, share of runs whose bound held, median bound over the root-mean-square error)."""
-    count, size = points.shape
+    """(gain, gain over a free count, share of runs whose bound held, median bound over the root-mean-square error)."""
+    (count, size), truth = points.shape, points.mean(axis=0)
     table, vectors = MemoryTable(Rows({"w": np.ascontiguousarray(points)})), Vectors.of_matrix("w", size)
+    own_count = (2 * float(COST.amount)) ** -0.5
+    uploads_count = own_count / (cap / 100) ** 0.5 if cap else 0
 
-    def oracle(population):
+    def oracle(miscount):
+        population = Population(count + miscount, 2.58 * uploads_count, counted=True)
         return CentralOracle(table, population, COST) if cap else LocalOracle(table, population, LOCAL_EPSILON)
 
-    def counted():
-        noise = (2 * float(COST.amount) * cap / 100) ** -0.5
-        return Population(count + RNG.normal(0, noise), 2.58 * noise, counted=True)
-
-    rival = oracle(Population(count)).forecast(vectors.within(support.farthest(support.middle), 2), 1).deviation
-    found = [
-        auto_mean(Matching(oracle(counted() if cap else Population(count))), vectors, support) for _ in range(runs)
-    ]
-    errors = np.array([np.linalg.norm(mean.value - points.mean(axis=0)) for mean in found])
-    bounds, squared = np.array([mean.error for mean in found]), np.mean(errors**2)
-    return rival @ rival / squared, np.mean(errors <= bounds), np.median(bounds) / np.sqrt(squared)
+    ball = vectors.within(support.farthest(support.middle), 2)
+    free, offset = np.linalg.norm(oracle(0).forecast(ball, 1).deviation), np.linalg.norm(truth - support.middle) / count
+    rival = min(np.hypot(free, offset * uploads_count), free + offset * own_count)
+    found = [auto_mean(Matching(oracle(RNG.normal(0, uploads_count))), vectors, support) for _ in range(runs)]
+    errors = np.array([np.linalg.norm(mean.value - truth) for mean in found])
+    bounds, typical = np.array([mean.error for mean in found]), np.sqrt(np.mean(errors**2))
+    return (rival / typical) ** 2, (free / typical) ** 2, np.mean(errors <= bounds), np.median(bounds) / typical
 
 
 def accuracy(paths, runs):
-    print(
-        "| Table | Rows × columns |",
-        *(f"Central, cap {cap:,}× |" for cap in CAPS),
-        "Local | Bound held | Bound / error |",
-    )
-    print("|---" * (len(CAPS) + 5) + "|")
+    caps = [f"Central, cap {cap:,}×" for cap in CAPS]
+    print("|", " | ".join(["Table", "Rows × columns", *caps, "Local", "Bound held", "Bound / error"]), "|")
+    print("|---" * 7 + "|")
     for name, points, low, high in [*map(numeric, map(sample, paths)), numeric(adult()), *generated()]:
-        gains, held, looseness = np.array(
-            [compare(points, Support(low, high, 2), cap, runs) for cap in [*CAPS, None]]
-        ).T
-        cells = [f"{len(points):,} × {len(low)}", *(f"{gain:.1f}" for gain in gains), f"{held.mean():.0%}"]
-        print(
-            f"| {name} |",
-            *(f"{cell} |" for cell in cells),
-            f"{looseness.min():.0f} to {looseness.max():.0f} |",
-            flush=True,
-        )
+        figures = [compare(points, Support(low, high, 2), cap, runs) for cap in [*CAPS, None]]
+        (large, small, local), free, held, looseness = np.transpose(figures)
+        gains = f"{large:.1f} | {small:.1f} ({free[1]:.1f}) | {local:.1f}"
+        bounds = f"{held.mean():.0%} | {looseness.min():.0f} to {looseness.max():.0f}"
+        print(f"| {name} | {len(points):,} × {len(low)} | {gains} | {bounds} |", flush=True)
 
 
 def kashin_speed(count=100_000, size=128):

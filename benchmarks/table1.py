@@ -79,7 +79,8 @@ def main(picture="docs/images/table1.png"):
         panel.set(xlabel="dimension (solid: measured; dotted: planned)", ylabel=f"loosest tolerance for error {ERROR}")
         panel.set_xticks(SIZES, map(str, SIZES))
         panel.tick_params(axis="x", which="minor", bottom=False)
-        panel.legend(frameon=False, fontsize="small", loc="lower left")
+        panel.set_ylim(2e-4, 0.15)
+        panel.legend(frameon=False, fontsize="small", loc="lower left", ncols=2)
     figure.savefig(picture, dpi=90)
 
 

@@ -17,10 +17,12 @@ from veilstat_core.norms import length, stretch
 from veilstat_core.queries.totals import Count, TotalsQuery
 
 _TAIL_SHARE = 0.06
-_EXTENT = 0.8
+_EXTENT = 0.7
 """Rows are expected as far out as this many spreads, over the cube root of the share that noise hides."""
 _COHERENCE = 0.5
 """How much of what is cut from single rows is left in their mean."""
+_LUMP = 1.7
+"""The harm to fear from a lump, in multiples of the noise that it would take to cover it."""
 _HIDING = 20_000
 """A lump may hide as far out as this many times the region's size, times the share that noise hides."""
 _PROMISE = 0.85
@@ -44,15 +46,13 @@ class Fitting:
         `mean` is a rough mean, and `blur` its error as a multiple of `safe`.
         """
         mean, bulk = self._located(safe, mean, blur)
-        # Until they are measured, spreads follow the declared ranges, with the typical row halfway out.
+        # Spreads that cannot be measured follow the declared ranges, with the typical row halfway out.
         ranges = np.maximum(self.support.high - self.support.low, 1e-30)
-        region = self._shaped(mean, None, ranges / length(ranges / bulk.axes, bulk.ball) / 2, bulk.ball)
+        guess = None, ranges / length(ranges / bulk.axes, bulk.ball) / 2
+        basis, spreads = self.survey.spreads(bulk, rotate=self.support.norm == 2) or guess
+        region = self._shaped(mean, basis, spreads, bulk.ball)
         if not self._promising(region, safe, mean):
             return None
-        if seen := self.survey.spreads(bulk, rotate=self.support.norm == 2):
-            region = self._shaped(mean, *seen, bulk.ball)
-            if not self._promising(region, safe, mean):
-                return None
         region, error = self._sized(region)
         return region if self._outlook(region, error, mean) < self._outlook(safe, self.noise(safe), mean) else None
 
@@ -116,7 +116,8 @@ class Fitting:
         held = sizes * region.axes[main]
         likelihood = np.minimum(1, _HIDING * self._count_noise * held / room)
         deviation = self.survey.noise(region.query(self.survey.vectors), self.matching.left)
-        errors: Floats = np.hypot(sizes * self.noise(region), deviation * np.maximum(room - held, 0) * likelihood)
+        lump = _LUMP * deviation * np.maximum(room - held, 0) * likelihood
+        errors: Floats = np.hypot(sizes * self.noise(region), lump)
         return errors
 
     def _outlook(self, region: Region, error: float, mean: Floats) -> float:
