@@ -1,5 +1,6 @@
 """Models that the service fits and that predict locally. They keep scikit-learn's conventions without needing it."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
@@ -71,6 +72,8 @@ class _Estimator(ABC):
             raise TypeError("Fit on a dataset, a session or a collection. Only prediction takes local rows.")
         self.release_ = rows.ask(self.kind, **self.get_params())
         self.result_: Json = self.release_["result"]
+        if warning := self.result_.get("warning"):
+            warnings.warn(warning, stacklevel=2)
         if "terms" in self.result_:
             self._read_coefficients()
         return self

@@ -107,6 +107,11 @@ def test_a_model_without_terms_has_a_summary_and_cannot_predict(dataset, rows):
         median.predict(rows)
 
 
+def test_a_budget_too_small_to_learn_anything_is_a_warning(dataset):
+    with pytest.warns(UserWarning, match="too small"):
+        dataset.fit("logistic", "won", ["x", "team"], epsilon=0.001)
+
+
 def test_rows_that_the_model_cannot_score_are_refused_and_numbers_are_clamped(logistic):
     for bad, named in [
         ({"x": [1]}, "team"),
