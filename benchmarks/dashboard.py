@@ -21,7 +21,8 @@ def fill_history(server, dataset, callers, count=RELEASES):
         for n in range(count)
     ]
     insert = """
-        INSERT INTO releases (id, dataset, caller, mechanism, units, created_at, version, kind, status, progress, request)
+        INSERT INTO releases
+            (id, dataset, caller, mechanism, units, created_at, version, kind, status, progress, request)
         VALUES (?, ?, ?, ?, 1000 * ?, ?, 1, 'queries', 'done', 1, '{"sql": "SELECT COUNT(*) FROM people"}')
     """
     with closing(sqlite3.connect(server.folder / "data" / "veilstat.db", timeout=30)) as database, database:

@@ -95,20 +95,19 @@ class Client:
         """
         if (person is None) != (max_rows is None):
             raise ValueError("Give person, the column of ids, together with max_rows, the rows to keep for each one.")
+        schema, options = declared(columns, nullable), file_options or {}
         if person is not None:
             fields["privacy_unit"] = {"column": person, "max_rows": max_rows}
-        schema, options = declared(columns, nullable), file_options or {}
-        schema.pop(str(person), None)
+        if unit := fields.get("privacy_unit"):
+            schema.pop(unit.get("column"), None)  # a draft lists the id like any other column
         blank = {name: column for name, column in schema.items() if is_blank(column)}
         if blank and not discover:
             raise ValueError(f"Give bounds or categories for {', '.join(blank)}, or pay for them with discover.")
         if blank:
             provisional = self._transport.call("GET", route("drafts", "provisional"))
             schema |= {name: provisional[column["type"]] | column for name, column in blank.items()}
-        budget = {"epsilon": epsilon, "delta": delta}
-        self._transport.call(
-            "POST", route("datasets"), json={"name": name, "columns": schema, "budget": budget} | fields
-        )
+        body = fields | {"name": name, "columns": schema, "budget": {"epsilon": epsilon, "delta": delta}}
+        self._transport.call("POST", route("datasets"), json=body)
         dataset = self.dataset(name)
         try:
             if blank and discover:

@@ -9,6 +9,9 @@ ColumnSpec = tuple[Any, Any] | range | list[Any] | type | Mapping[str, Any]
 or the service's own form, such as `{"type": "int", "min": 0, "max": 9, "unit": "years"}`. A bare `int`, `float`, `str`
 or `datetime.date` leaves the bounds or the categories to a paid discovery."""
 
+DECLARED = ("columns", "privacy_unit", "public_rows", "mechanisms", "description")
+"""The fields of a declaration."""
+
 _TYPES = {bool: "bool", int: "int", float: "float", str: "category", datetime.date: "date"}
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import veilstat
+from veilstat.columns import DECLARED
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,12 +46,14 @@ def create(
 ) -> None:
     """Declare a dataset, set its budget and upload its file."""
     with _connected() as client:
-        match json.load(schema):
-            case {"columns": dict(columns), **more}:
-                budget = {"epsilon": epsilon, "delta": delta, "discover": discover}
-                _show_json(client.create(name, file, columns, file_options=_options(read), **budget | more).load_report)
-            case _:
-                raise ValueError('The schema must be a JSON object with "columns", as `veilstat draft` prints.')
+        fields = json.load(schema)
+        if not (isinstance(fields, dict) and isinstance(fields.get("columns"), dict) and fields.keys() <= {*DECLARED}):
+            raise ValueError(f"The schema is a JSON object with columns, and no fields but {', '.join(DECLARED)}.")
+        options = _options(read)
+        created = client.create(
+            name, file, epsilon=epsilon, delta=delta, discover=discover, file_options=options, **fields
+        )
+        _show_json(created.load_report)
 
 
 @steward_command

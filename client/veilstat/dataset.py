@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from veilstat.columns import ColumnSpec, declared
+from veilstat.columns import DECLARED, ColumnSpec, declared
 from veilstat.files import FilePath, Table, save, send_table
 from veilstat.questions import Questions
 from veilstat.records import Budget, Grant, SessionStatus
 from veilstat.session import Session
 from veilstat.transport import Json
 
-_DECLARED = ("columns", "privacy_unit", "public_rows", "mechanisms", "description")
+_SCHEMA = ["type", "min", "max", "values", "nullable", "unit", "description"]
 _HISTORY = ["id", "created_at", "caller", "kind", "mechanism", "status", "epsilon", "rho", "share", "request"]
 
 
@@ -29,7 +29,8 @@ class Dataset(Questions):
 
     def schema(self) -> pd.DataFrame:
         """One row for each column."""
-        return pd.DataFrame.from_dict(self.describe()["columns"], orient="index")
+        columns = self.describe()["columns"]
+        return pd.DataFrame(columns.values(), list(columns), _SCHEMA, object).dropna(axis=1, how="all")
 
     def budget(self) -> Budget:
         page = f"{str(self._transport.http.base_url).rstrip('/')}/dashboard#/datasets/{self.name}"
@@ -87,7 +88,7 @@ class Dataset(Questions):
         A change to how rows are stored takes effect with the next upload.
         """
         view = self.describe()
-        now = {field: (view["pending"] or view)[field] for field in _DECLARED}
+        now = {field: (view["pending"] or view)[field] for field in DECLARED}
         changed = {"columns": declared(now["columns"] | dict(columns or {}), nullable)}
         self._transport.call("PUT", self._route(), json=now | changed | fields, repeatable=True)
 

@@ -51,5 +51,6 @@ def coefficient_frame(result: Json) -> pd.DataFrame:
         return frame
 
     if isinstance(result["intercept"], dict):
-        return pd.concat({name: table(itemgetter(name)) for name in result["intercept"]}, names=["class"])
+        classes: list[str] = list(result["intercept"])
+        return pd.concat([table(itemgetter(name)) for name in classes], keys=classes, names=["class"])
     return table(lambda part: part)

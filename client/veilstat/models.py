@@ -70,7 +70,10 @@ class _Estimator(ABC):
         """Pay for a fit on a dataset, a session or a collection. The rows and the target stay with the service."""
         if not hasattr(rows, "ask"):
             raise TypeError("Fit on a dataset, a session or a collection. Only prediction takes local rows.")
-        self.release_ = rows.ask(self.kind, **self.get_params())
+        request = self.get_params()
+        if request["features"] is not None and not isinstance(request["features"], str):
+            request["features"] = list(request["features"])  # a DataFrame's columns, for example
+        self.release_ = rows.ask(self.kind, **request)
         self.result_: Json = self.release_["result"]
         if warning := self.result_.get("warning"):
             warnings.warn(warning, stacklevel=2)

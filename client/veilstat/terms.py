@@ -72,7 +72,7 @@ def _evaluated(frame: pd.DataFrame, expression: str) -> pd.Series:
 
     with duckdb.connect(config={"enable_external_access": False}) as engine:
         try:
-            cells = engine.from_df(frame).select(f"TRY({expression}\n)").df().iloc[:, 0]
+            cells: pd.Series = engine.from_df(frame).select(f"TRY({expression}\n)").df().iloc[:, 0]
         except duckdb.Error as error:
             raise ValueError(f"The feature {expression!r} cannot be computed from these rows: {error}") from None
     return cells.replace([np.inf, -np.inf], np.nan)

@@ -1,4 +1,4 @@
-"""The dashboard in headless Chromium. Any script error, breach of the content policy or outside request fails a test."""
+"""The dashboard in headless Chromium. A script error, a breach of its policy or an outside request fails a test."""
 
 import re
 import shutil
@@ -95,6 +95,11 @@ def test_a_steward_sets_up_a_dataset_and_an_analyst(page, live, tmp_path):
     press(page, "Revoke grant")
     shows(page, "Revoked")
     assert ok(live.steward.call("GET", "/v1/datasets", theirs)) == []
+    press(page, "Analysts", "link")
+    page.get_by_role("row", name=name).get_by_role("button", name="Revoke key").click()
+    press(page, "Revoke")
+    expect(page.get_by_role("row", name=name)).to_contain_text("Revoked")
+    press(page, name, "link")
     press(page, "Data", "link")
     page.get_by_label("Description of x").fill("Points")
     press(page, "Save, and upload any chosen file")
@@ -137,6 +142,9 @@ def test_an_analyst_quotes_and_runs_by_keyboard_and_their_text_stays_text(page, 
     assert download.value.path().read_text().count("\n") == 4
 
     press(page, "History", "link")
+    with page.expect_download() as download:
+        press(page, "Export audit (CSV)")
+    assert MARKUP in download.value.path().read_text()
     page.get_by_role("link", name=MARKUP).click()
     expect(page.get_by_role("region", name="Result")).to_contain_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)

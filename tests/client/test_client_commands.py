@@ -44,7 +44,10 @@ def test_from_a_file_to_an_analysts_answer(run, name, tmp_path):
     assert "revoked" in run("budget", key=key, status=1).stderr
 
 
-@pytest.mark.parametrize("schema", ["{", "[]", '{"columns": {"x": 5}}', '{"columns": {"x": {"type": "int"}}}'])
+@pytest.mark.parametrize(
+    "schema",
+    ["{", "[]", '{"columns": {}, "name": "a"}', '{"columns": {"x": 5}}', '{"columns": {"x": {"type": "int"}}}'],
+)
 def test_a_bad_schema_is_one_line_of_error(run, name, tmp_path, schema):
     (tmp_path / "schema.json").write_text(schema)
     refusal = run("create", name, "rows.csv", "--schema", "schema.json", "--epsilon", "1", status=1).stderr

@@ -71,7 +71,7 @@ def test_scikit_learn_accepts_the_model(logistic, dataset, rows):
         copy.fit(rows)
     with pytest.raises(ValueError, match="epsilom"):
         copy.set_params(epsilom=1)
-    assert copy.set_params(features=["x"]).fit(dataset).n_features_in_ == 1
+    assert copy.set_params(features=rows.columns[:1]).fit(dataset).n_features_in_ == 1
 
 
 def test_classes_are_sorted_whatever_the_schemas_order(logistic, dataset, rows):

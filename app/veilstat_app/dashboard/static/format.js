@@ -6,7 +6,11 @@ const moment = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle
 export const whole = formatter({ maximumFractionDigits: 0 });
 export const percent = formatter({ style: "percent", maximumSignificantDigits: 3 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 5 });
-const significant = formatter({ maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
+const significant = formatter({
+  maximumSignificantDigits: 4,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+});
 const roundedUp = formatter({ maximumSignificantDigits: 3, roundingMode: "ceil" });
 const roundedDown = formatter({ maximumSignificantDigits: 3, roundingMode: "floor" });
 

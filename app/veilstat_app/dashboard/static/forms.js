@@ -2,7 +2,12 @@
 
 import { fill, h } from "./dom.js";
 
-export const NAME = { required: true, maxlength: 64, pattern: "[A-Za-z0-9][A-Za-z0-9_.@\\-]*", title: "Letters, digits and _ . @ -" };
+export const NAME = {
+  required: true,
+  maxlength: 64,
+  pattern: "[A-Za-z0-9][A-Za-z0-9_.@\\-]*",
+  title: "Letters, digits and _ . @ -",
+};
 
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
 export const input = (name, attributes) => h("input", { name, autocomplete: "off", ...attributes });
@@ -12,7 +17,11 @@ export const submit = (label) => h("button.primary", { type: "submit" }, label);
 /** Options are values, or `[value, label]`. */
 export function select(name, options, attributes = {}) {
   const option = (value, label = value) => h("option", { value, selected: value === attributes.value }, label);
-  return h("select", { name, ...attributes }, options.map((entry) => option(...[entry].flat())));
+  return h(
+    "select",
+    { name, ...attributes },
+    options.map((entry) => option(...[entry].flat())),
+  );
 }
 
 export function checks(legend, name, values, chosen = []) {

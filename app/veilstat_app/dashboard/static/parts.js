@@ -16,7 +16,8 @@ export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const notice = (tone, ...content) => h(`div.notice.${tone}`, content);
 export const empty = (...content) => h("p.empty", content);
 
-export const stat = (label, value, note) => h("div.stat", h("span.muted", label), h("strong", value), h("span.muted", note));
+export const stat = (label, value, note) =>
+  h("div.stat", h("span.muted", label), h("strong", value), h("span.muted", note));
 
 export function meter(share, label) {
   const attributes = { role: "meter", "aria-label": label, "aria-valuenow": Math.min(100, 100 * share).toFixed(1) };
@@ -26,7 +27,11 @@ export function meter(share, label) {
 /** Each column is `[heading, row => cell, class]`. A wide table scrolls, by keyboard too. */
 export function table(label, columns, rows) {
   const head = columns.map(([heading, , style]) => h("th", { scope: "col", class: style }, heading));
-  const line = (row) => h("tr", columns.map(([, cell, style]) => h("td", { class: style }, cell(row))));
+  const line = (row) =>
+    h(
+      "tr",
+      columns.map(([, cell, style]) => h("td", { class: style }, cell(row))),
+    );
   const grid = h("table", h("thead", h("tr", head)), h("tbody", rows.map(line)));
   return h("div.scroll", { tabindex: 0, role: "region", "aria-label": label }, grid);
 }
@@ -34,5 +39,8 @@ export function table(label, columns, rows) {
 /** Pairs of a name and a value. Pairs without a value are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => value !== null && value !== undefined && value !== false);
-  return h("dl.facts", given.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }

@@ -2,7 +2,10 @@
 
 import { fill, h, svg } from "../dom.js";
 
-export const linear = ([low, high], [from, to]) => (value) => from + ((value - low) / (high - low)) * (to - from);
+export const linear =
+  ([low, high], [from, to]) =>
+  (value) =>
+    from + ((value - low) / (high - low)) * (to - from);
 
 /** About `wanted` round numbers, the first at or below `low` and the last at or above `high`. */
 export function ticks(low, high, wanted) {

@@ -28,8 +28,16 @@ function accumulate({ periods, step, now }, nameOf) {
 }
 
 function timeLabel(span) {
-  const [clock, day] = [{ hour: "2-digit", minute: "2-digit" }, { day: "numeric", month: "short" }];
-  const styles = [[600, { ...clock, second: "2-digit" }], [86_400, clock], [6 * 86_400, { ...day, ...clock }], [3e7, day]];
+  const [clock, day] = [
+    { hour: "2-digit", minute: "2-digit" },
+    { day: "numeric", month: "short" },
+  ];
+  const styles = [
+    [600, { ...clock, second: "2-digit" }],
+    [86_400, clock],
+    [6 * 86_400, { ...day, ...clock }],
+    [3e7, day],
+  ];
   const style = styles.find(([longest]) => span <= longest)?.[1] ?? { month: "short", year: "numeric" };
   return (seconds) => new Date(seconds * 1000).toLocaleString("en-GB", style);
 }

@@ -15,9 +15,19 @@ const QUOTE_AFTER_MS = 350;
 
 function schemaCard({ columns, privacy_unit: unit, description }) {
   const entry = ([name, column]) =>
-    h("details", h("summary", h("code", name), h("small", column.type)), column.description && h("p", column.description), h("small", range(column)));
+    h(
+      "details",
+      h("summary", h("code", name), h("small", column.type)),
+      column.description && h("p", column.description),
+      h("small", range(column)),
+    );
   const people = unit && h("small", "Count people with ", h("code", `COUNT(DISTINCT ${unit.column})`));
-  return card({ title: "Schema" }, h("div.schema", Object.entries(columns).map(entry)), people, description && h("small", description));
+  return card(
+    { title: "Schema" },
+    h("div.schema", Object.entries(columns).map(entry)),
+    people,
+    description && h("small", description),
+  );
 }
 
 export async function consoleView({ me, dataset, at }) {

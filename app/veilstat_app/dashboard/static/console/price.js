@@ -10,7 +10,10 @@ export function priceFields(me, dataset, sessions) {
   const usable = sessions.filter(({ status, shared, owner }) => status !== "closed" && (shared || owner === me.name));
   const prepaid = usable.map(({ id, owner, created_at: opened }) => [id, `Session of ${owner}, ${when(opened)}`]);
   const source = select("source", [...direct, ...prepaid]);
-  const unit = select("unit", [["epsilon", "Epsilon"], ["accuracy", "Accuracy"]]);
+  const unit = select("unit", [
+    ["epsilon", "Epsilon"],
+    ["accuracy", "Accuracy"],
+  ]);
   const size = amount("size", { value: 0.25, required: true });
   const inSession = () => !(source.value in MECHANISMS);
   const update = () => (unit.disabled = size.disabled = inSession());
@@ -18,7 +21,10 @@ export function priceFields(me, dataset, sessions) {
   update();
   return {
     node: h("div.row", field("Mechanism", source), field("Pay by", unit), field("Amount", size)),
-    read: () => (inSession() ? { mechanism: "pmw", session: source.value } : { mechanism: source.value, [unit.value]: size.valueAsNumber }),
+    read: () =>
+      inSession()
+        ? { mechanism: "pmw", session: source.value }
+        : { mechanism: source.value, [unit.value]: size.valueAsNumber },
   };
 }
 

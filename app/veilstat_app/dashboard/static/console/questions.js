@@ -6,24 +6,32 @@ import { amount, checks, field, input, segments, select } from "../forms.js";
 
 const LOSSES = ["logistic", "squared", "multinomial", "poisson", "huber", "absolute", "quantile", "hinge"];
 
-export const named = (columns, ...types) => Object.keys(columns).filter((name) => types.includes(columns[name].type));
+const named = (columns, ...types) => Object.keys(columns).filter((name) => types.includes(columns[name].type));
 const quoted = (name) => `"${name.replaceAll('"', '""')}"`;
-export const sqlName = (name) => (/^[a-z_][a-z0-9_]*$/.test(name) ? name : quoted(name));
-const whereField = () => field("Only rows where", input("where", { class: "code", placeholder: "An SQL condition. Optional." }));
+const sqlName = (name) => (/^[a-z_][a-z0-9_]*$/.test(name) ? name : quoted(name));
+const whereField = () =>
+  field("Only rows where", input("where", { class: "code", placeholder: "An SQL condition. Optional." }));
 const where = (data) => data.get("where") || undefined;
 
 function exampleSql({ name, columns }) {
   const sizes = (column) => columns[column].values?.length ?? 2;
   const group = named(columns, "category", "bool").find((column) => sizes(column) <= 12);
   const [measure] = named(columns, "int", "float");
-  const shown = [group && sqlName(group), "COUNT(*) AS n", measure && `AVG(${sqlName(measure)}) AS ${sqlName(`mean_${measure}`)}`];
+  const shown = [
+    group && sqlName(group),
+    "COUNT(*) AS n",
+    measure && `AVG(${sqlName(measure)}) AS ${sqlName(`mean_${measure}`)}`,
+  ];
   return `SELECT ${shown.filter(Boolean).join(", ")}\nFROM ${sqlName(name)}${group ? `\nGROUP BY ${sqlName(group)}` : ""}`;
 }
 
 function sql(dataset) {
   return {
     fields: [
-      field("SQL", h("textarea", { name: "sql", rows: 5, spellcheck: "false", autocapitalize: "off" }, exampleSql(dataset))),
+      field(
+        "SQL",
+        h("textarea", { name: "sql", rows: 5, spellcheck: "false", autocapitalize: "off" }, exampleSql(dataset)),
+      ),
       h("label", input("find_clip", { type: "checkbox" }), " Spend a fifth of the price on finding tighter bounds"),
     ],
     read: (data) => ({ sql: data.get("sql"), find_clip: data.has("find_clip") }),
@@ -35,14 +43,21 @@ function targetAndFeatures(columns) {
   return {
     target: field("Target", target),
     features: checks("Features", "features", Object.keys(columns)),
-    read: (data) => ({ target: target.value, features: data.getAll("features").filter((name) => name !== target.value) }),
+    read: (data) => ({
+      target: target.value,
+      features: data.getAll("features").filter((name) => name !== target.value),
+    }),
   };
 }
 
 export function model({ columns }) {
   const parts = targetAndFeatures(columns);
   const quantile = field("Quantile", amount("quantile", { value: 0.5, max: 1 }));
-  const loss = select("loss", LOSSES.map((name) => [name, sentence(name)]), { value: named(columns, "bool").length ? "logistic" : "squared" });
+  const loss = select(
+    "loss",
+    LOSSES.map((name) => [name, sentence(name)]),
+    { value: named(columns, "bool").length ? "logistic" : "squared" },
+  );
   loss.addEventListener("change", () => (quantile.hidden = loss.value !== "quantile"));
   quantile.hidden = true;
   return {
@@ -56,7 +71,11 @@ export function model({ columns }) {
 
 function halfspace({ columns }) {
   const parts = targetAndFeatures(columns);
-  const method = select("method", [["perceptron", "Perceptron"], ["pnorm", "p-norm"], ["winnow", "Winnow"]]);
+  const method = select("method", [
+    ["perceptron", "Perceptron"],
+    ["pnorm", "p-norm"],
+    ["winnow", "Winnow"],
+  ]);
   return {
     fields: [h("div.row", field("Method", method), parts.target), parts.features],
     read: (data) => ({ method: method.value, ...parts.read(data) }),
@@ -90,7 +109,11 @@ export function questionPicker(kinds, subject) {
     picker.kind = kind;
     fill(holder, (made[kind] ??= kinds[kind][1](subject)).fields);
   };
-  picker.choice = segments("Kind of question", Object.entries(kinds).map(([kind, [label]]) => [kind, label]), choose);
+  picker.choice = segments(
+    "Kind of question",
+    Object.entries(kinds).map(([kind, [label]]) => [kind, label]),
+    choose,
+  );
   choose(Object.keys(kinds)[0]);
   return picker;
 }

@@ -24,17 +24,21 @@ function rowsView(rows, { zero = false } = {}) {
   const names = Object.keys(rows[0]);
   const [estimates, keys] = [true, false].map((wanted) => names.filter((name) => isEstimate(rows[0][name]) === wanted));
   const drawn = (name) => {
-    const points = rows.slice(0, MOST_DRAWN).map((row) => ({ ...row[name], label: keys.map((key) => label(row[key])).join(", ") }));
+    const points = rows
+      .slice(0, MOST_DRAWN)
+      .map((row) => ({ ...row[name], label: keys.map((key) => label(row[key])).join(", ") }));
     // Bars suit sizes that differ a lot. Values that lie close together are easier to compare without the zero.
     const values = points.map(({ value }) => value);
     const bars = !zero && Math.min(...values) >= 0 && Math.min(...values) < Math.max(...values) / 2;
     return h("div", h("h3", name), intervalChart(name, points, { bars, zero: zero || bars }));
   };
-  const column = (name) => (keys.includes(name) ? [name, (row) => label(row[name])] : [name, (row) => estimate(row[name]), "number"]);
+  const column = (name) =>
+    keys.includes(name) ? [name, (row) => label(row[name])] : [name, (row) => estimate(row[name]), "number"];
   return [
     h("div.halves", estimates.filter((name) => typeof rows[0][name].value === "number").map(drawn)),
     table("Result", names.map(column), rows.slice(0, MOST_LISTED)),
-    rows.length > MOST_DRAWN && h("small", `Of ${count(rows.length, "row")}, up to ${MOST_DRAWN} are drawn and ${MOST_LISTED} listed.`),
+    rows.length > MOST_DRAWN &&
+      h("small", `Of ${count(rows.length, "row")}, up to ${MOST_DRAWN} are drawn and ${MOST_LISTED} listed.`),
   ];
 }
 
@@ -44,7 +48,10 @@ function modelView({ intercept, coefficients, intervals }) {
     const pick = (part) => (score === undefined ? part : part?.[score]);
     const heading = score === undefined ? "Coefficient" : `Coefficient for ${score}`;
     const ends = pick(intervals?.coefficients);
-    const rows = Object.entries(pick(coefficients)).map(([term, value]) => ({ Term: term, [heading]: { value, ...ends?.[term] } }));
+    const rows = Object.entries(pick(coefficients)).map(([term, value]) => ({
+      Term: term,
+      [heading]: { value, ...ends?.[term] },
+    }));
     const constant = facts([["Intercept", estimate({ value: pick(intercept), ...pick(intervals?.intercept) })]]);
     return [rows.length > 0 && rowsView(rows, { zero: true }), constant];
   });
@@ -57,7 +64,8 @@ function meansView({ mean, error_bound: bound }, { columns, body }) {
 }
 
 export function resultView({ kind, result, request }) {
-  if (kind === "histogram") return rowsView(result.rows.map(({ cell, share }) => ({ ...cell, "Share of people": share })));
+  if (kind === "histogram")
+    return rowsView(result.rows.map(({ cell, share }) => ({ ...cell, "Share of people": share })));
   if (result.results) return result.results.map(({ rows }) => rowsView(rows));
   if (Array.isArray(result.rows)) return rowsView(result.rows);
   if (result.mean) return meansView(result, request);
@@ -73,7 +81,11 @@ export function resultView({ kind, result, request }) {
 
 export function resultCard(release) {
   const { id, status, result, cost } = release;
-  const price = release.replayed ? "A stored answer, free" : release.mechanism === "pmw" && cost.share === 0 ? "Prepaid" : `Cost ${epsilon(cost)}`;
+  const price = release.replayed
+    ? "A stored answer, free"
+    : release.mechanism === "pmw" && cost.share === 0
+      ? "Prepaid"
+      : `Cost ${epsilon(cost)}`;
   const actions = [
     status === "dummy" ? badge("Made-up rows, free", "warn") : badge(price),
     result.verified !== undefined && (result.verified ? badge("Verified", "good") : badge("Not verified", "warn")),

@@ -4,19 +4,37 @@ import { fill, h } from "../dom.js";
 import { input, select } from "../forms.js";
 import { table } from "../parts.js";
 
-const TYPES = [["int", "Whole number"], ["float", "Number"], ["date", "Date"], ["category", "Category"], ["bool", "Yes or no"]];
+const TYPES = [
+  ["int", "Whole number"],
+  ["float", "Number"],
+  ["date", "Date"],
+  ["category", "Category"],
+  ["bool", "Yes or no"],
+];
 
 /** The controls for what a column of this type may hold, and a function that reads them, or null while one is blank. */
 function rangeControls(name, type, known) {
   if (type === "category") {
-    const labels = h("textarea", { rows: 1, placeholder: "One on each line", "aria-label": `Categories of ${name}` }, known.values?.join("\n"));
-    return [labels, () => (labels.value.trim() ? { values: labels.value.split("\n").filter((line) => line.trim()) } : null)];
+    const labels = h(
+      "textarea",
+      { rows: 1, placeholder: "One on each line", "aria-label": `Categories of ${name}` },
+      known.values?.join("\n"),
+    );
+    return [
+      labels,
+      () => (labels.value.trim() ? { values: labels.value.split("\n").filter((line) => line.trim()) } : null),
+    ];
   }
   if (!["int", "float", "date"].includes(type)) return [null, () => ({})];
   const kind = type === "date" ? { type } : { type: "number", step: type === "int" ? 1 : "any" };
-  const ends = ["min", "max"].map((end) => input(null, { ...kind, value: known[end], placeholder: end, "aria-label": `${end} of ${name}` }));
+  const ends = ["min", "max"].map((end) =>
+    input(null, { ...kind, value: known[end], placeholder: end, "aria-label": `${end} of ${name}` }),
+  );
   const read = (end) => (type === "date" ? end.value : end.valueAsNumber);
-  return [h("div.pair", ends), () => (ends.every((end) => end.value) ? { min: read(ends[0]), max: read(ends[1]) } : null)];
+  return [
+    h("div.pair", ends),
+    () => (ends.every((end) => end.value) ? { min: read(ends[0]), max: read(ends[1]) } : null),
+  ];
 }
 
 function columnRow(name, column, roles) {
@@ -49,7 +67,10 @@ export function columnEditor(columns, { fromFile = true } = {}) {
     ["Description", ({ description }) => description],
   ];
   const declared = () => rows.filter((row) => row.declared());
-  const blank = () => declared().filter((row) => !row.readRange()).map(({ name }) => name);
+  const blank = () =>
+    declared()
+      .filter((row) => !row.readRange())
+      .map(({ name }) => name);
   const node = h("div.stack", rows.length > 0 && table("Columns", headings, rows));
   return {
     node,
@@ -66,7 +87,11 @@ export function columnEditor(columns, { fromFile = true } = {}) {
     show: (name, column) => rows.find((row) => row.name === name).show(column),
     /** A blank column takes its type's entry in `provisional`. */
     read(provisional) {
-      const whole = (row) => ({ type: row.role.value, ...(row.readRange() ?? provisional[row.role.value]), ...row.notes() });
+      const whole = (row) => ({
+        type: row.role.value,
+        ...(row.readRange() ?? provisional[row.role.value]),
+        ...row.notes(),
+      });
       return Object.fromEntries(declared().map((row) => [row.name, whole(row)]));
     },
   };

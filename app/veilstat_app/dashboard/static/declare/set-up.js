@@ -28,7 +28,11 @@ export function setUpView() {
   /** Once the dataset exists, its name and budget are fixed, and a further try mends it. */
   async function save(declaration) {
     if (name.readOnly) return mend(name.value, declaration);
-    const json = { ...declaration, name: name.value, budget: { epsilon: epsilon.valueAsNumber, delta: delta.valueAsNumber } };
+    const json = {
+      ...declaration,
+      name: name.value,
+      budget: { epsilon: epsilon.valueAsNumber, delta: delta.valueAsNumber },
+    };
     await call("POST", route("datasets"), { json });
     name.readOnly = epsilon.readOnly = delta.readOnly = true;
     return name.value;
@@ -38,7 +42,8 @@ export function setUpView() {
     const { columns, skipped } = await picker.send("POST", route("drafts"));
     name.value ||= data.get("file").name.split(".")[0].replace(/\W+/g, "_").toLowerCase();
     const done = (created) => go("datasets", created, "access");
-    const left = skipped.length > 0 && notice("warn", `These cannot be columns, and are left out: ${skipped.join(", ")}`);
+    const left =
+      skipped.length > 0 && notice("warn", `These cannot be columns, and are left out: ${skipped.join(", ")}`);
     const schema = schemaForm({ picker, columns, more: budget, label: "Create dataset", save, done });
     fill(review, card({ title: "2. Review the schema, and set the budget" }, left, schema));
   }

@@ -13,11 +13,20 @@ function grantTable(at, grants) {
   if (!grants.length) return empty("Nobody has a grant yet.");
   const revoke = (name) => call("DELETE", at("grants", name)).then(refresh);
   const words = h("p", "They lose sight of this dataset. What they spent still counts against any later grant.");
-  const action = ({ name }) => button("Revoke", () => confirm(`Revoke the grant of ${name}?`, words, "Revoke grant", () => revoke(name)), { class: "danger" });
+  const action = ({ name }) =>
+    button("Revoke", () => confirm(`Revoke the grant of ${name}?`, words, "Revoke grant", () => revoke(name)), {
+      class: "danger",
+    });
   const live = (cell) => (grant) => !grant.revoked && cell(grant);
   const columns = [
     ["Analyst", ({ name }) => h("b", name)],
-    ["Used", live(({ name, spent, total }) => meter(spent.share / (total.share || 1), `Share of ${name}'s grant that is spent`)), "wide"],
+    [
+      "Used",
+      live(({ name, spent, total }) =>
+        meter(spent.share / (total.share || 1), `Share of ${name}'s grant that is spent`),
+      ),
+      "wide",
+    ],
     ["Spent", ({ spent }) => epsilon(spent), "number"],
     ["Left", live(({ remaining }) => epsilonLeft(remaining)), "number"],
     ["Grant", live(({ total }) => `${epsilon(total)} · ${percent(total.share)}`), "number"],
@@ -34,9 +43,21 @@ function grantForm(at, analysts) {
     refresh();
   };
   const fields = [
-    field("Analyst", select("analyst", analysts.map(({ name }) => name))),
+    field(
+      "Analyst",
+      select(
+        "analyst",
+        analysts.map(({ name }) => name),
+      ),
+    ),
     field("Limit", amount("amount", { value: 25, required: true })),
-    field("As", select("unit", [["share", "% of the cap"], ["epsilon", "epsilon"]])),
+    field(
+      "As",
+      select("unit", [
+        ["share", "% of the cap"],
+        ["epsilon", "epsilon"],
+      ]),
+    ),
   ];
   return form(grant, h("div.row", fields, submit("Set grant")));
 }

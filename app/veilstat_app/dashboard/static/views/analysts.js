@@ -9,7 +9,10 @@ import { badge, card, empty, pageHead, table } from "../parts.js";
 
 function showKey({ name, key }) {
   const shown = input("key", { value: key, readonly: true, class: "code", onfocus: () => shown.select() });
-  inform(`Key for ${name}`, field("Key", shown, "Copy it now. The service keeps only a hash, and cannot show it again."));
+  inform(
+    `Key for ${name}`,
+    field("Key", shown, "Copy it now. The service keeps only a hash, and cannot show it again."),
+  );
   refresh();
 }
 
@@ -25,7 +28,8 @@ function keyButtons({ name, revoked }) {
   return h(
     "div.actions",
     button("New key", () => confirm(`Give ${name} a new key?`, words, "Make a new key", renew)),
-    !revoked && button("Revoke key", () => confirm(`Revoke the key of ${name}?`, words, "Revoke", revoke), { class: "danger" }),
+    !revoked &&
+      button("Revoke key", () => confirm(`Revoke the key of ${name}?`, words, "Revoke", revoke), { class: "danger" }),
   );
 }
 

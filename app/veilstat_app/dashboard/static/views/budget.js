@@ -24,10 +24,18 @@ function totals(me, budget, releases) {
       stat("Cap", epsilon(budget.total), ledger),
       own
         ? stat("Left to you", epsilonLeft(own.remaining), `of your grant of ${epsilon(own.total)}`)
-        : stat("Releases", whole(releases), `${count(budget.analysts.filter((a) => !a.revoked).length, "analyst")} with a grant`),
+        : stat(
+            "Releases",
+            whole(releases),
+            `${count(budget.analysts.filter((a) => !a.revoked).length, "analyst")} with a grant`,
+          ),
     ),
     meter(budget.spent.share, "Share of the cap that is spent"),
-    budget.measure === "zcdp" && h("small", "Shares add up, but epsilons do not: many small questions cost far less than the sum of their epsilons."),
+    budget.measure === "zcdp" &&
+      h(
+        "small",
+        "Shares add up, but epsilons do not: many small questions cost far less than the sum of their epsilons.",
+      ),
   );
 }
 
@@ -45,7 +53,8 @@ function plainWords({ spent, cap }) {
   ];
   return card(
     { title: "What an attacker can learn" },
-    cap.protection === "little" && notice("bad", "This cap protects little. It suits tests and rehearsals, not real people's data."),
+    cap.protection === "little" &&
+      notice("bad", "This cap protects little. It suits tests and rehearsals, not real people's data."),
     h("div.halves", h("p", spent.words), table("Bounds on an attacker", columns, attacks)),
   );
 }

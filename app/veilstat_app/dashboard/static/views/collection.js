@@ -26,17 +26,26 @@ function ticketsCard({ tickets }) {
     stat("Unused", whole(tickets.unused), "left for questions"),
     stat("Working", whole(tickets.working), `and ${whole(tickets.lapsed)} lapsed`),
   ];
-  return h("section.card", h("div.stats", stats), meter(tickets.reported / (tickets.issued || 1), "Share of tickets that have reported"));
+  return h(
+    "section.card",
+    h("div.stats", stats),
+    meter(tickets.reported / (tickets.issued || 1), "Share of tickets that have reported"),
+  );
 }
 
 function askCard(collection, at) {
   const question = questionPicker(QUESTIONS, collection);
   const ask = async (data) => {
-    const { id } = await call("POST", at(question.kind), { json: { ...question.read(data), people: Number(data.get("people")) } });
+    const { id } = await call("POST", at(question.kind), {
+      json: { ...question.read(data), people: Number(data.get("people")) },
+    });
     go("collections", collection.name, id);
   };
   const sheet = form(ask, question.fields, h("div.row", people("People to use"), submit("Ask")));
-  return card({ title: "Ask a question", note: "A person answers one question only.", actions: question.choice }, sheet);
+  return card(
+    { title: "Ask a question", note: "A person answers one question only.", actions: question.choice },
+    sheet,
+  );
 }
 
 function questionsCard({ name, history }) {
@@ -47,30 +56,45 @@ function questionsCard({ name, history }) {
     ["Reports", (question) => `${whole(question.reports)} of ${whole(question.people)}`, "number"],
     ["Status", statusBadge],
   ];
-  return card({ title: "Questions" }, history.length ? table("Questions", columns, history) : empty("No question yet."));
+  return card(
+    { title: "Questions" },
+    history.length ? table("Questions", columns, history) : empty("No question yet."),
+  );
 }
 
 function answerCard(question, at) {
   const stop = () => call("POST", at("questions", question.id, "stop")).then(refresh);
-  const actions = [statusBadge(question), question.status === "running" && [button("Refresh", refresh), button("Stop", stop, { class: "danger" })]];
+  const actions = [
+    statusBadge(question),
+    question.status === "running" && [button("Refresh", refresh), button("Stop", stop, { class: "danger" })],
+  ];
   const note = `${whole(question.reports)} of ${whole(question.people)} people have reported.`;
-  return card({ title: subject(question), note, actions }, question.result ? resultView(question) : empty("No result yet."));
+  return card(
+    { title: subject(question), note, actions },
+    question.result ? resultView(question) : empty("No result yet."),
+  );
 }
 
 async function grantsCard(me, { analysts: grants }, at) {
-  const revoke = ({ name, revoked }) => !revoked && button("Revoke", () => call("DELETE", at("grants", name)).then(refresh), { class: "danger" });
+  const revoke = ({ name, revoked }) =>
+    !revoked && button("Revoke", () => call("DELETE", at("grants", name)).then(refresh), { class: "danger" });
   const columns = [
     ["Analyst", ({ name }) => h("b", name)],
     ["People used", ({ spent }) => whole(spent), "number"],
     ["Left", ({ remaining }) => whole(remaining), "number"],
     ...(me.steward ? [["Actions", revoke, "number"]] : []),
   ];
-  const grant = (data) => call("PUT", at("grants", data.get("analyst")), { json: { people: Number(data.get("people")) } }).then(refresh);
+  const grant = (data) =>
+    call("PUT", at("grants", data.get("analyst")), { json: { people: Number(data.get("people")) } }).then(refresh);
   const names = me.steward ? (await get(route("analysts"))).map(({ name }) => name) : [];
   return card(
     { title: "Grants" },
     grants.length ? table("Grants", columns, grants) : empty("Nobody has a grant yet."),
-    names.length > 0 && form(grant, h("div.row", field("Analyst", select("analyst", names)), people("Limit, in people"), submit("Set grant"))),
+    names.length > 0 &&
+      form(
+        grant,
+        h("div.row", field("Analyst", select("analyst", names)), people("Limit, in people"), submit("Set grant")),
+      ),
   );
 }
 
@@ -81,9 +105,14 @@ function stewardCard({ name }, at) {
     refresh();
   };
   const end = () => call("POST", at("close")).then(refresh);
-  const close = () => confirm(`Close ${name}?`, h("p", "It takes no more reports, and cannot be opened again."), "Close collection", end);
+  const close = () =>
+    confirm(`Close ${name}?`, h("p", "It takes no more reports, and cannot be opened again."), "Close collection", end);
   return card(
-    { title: "Tickets", note: "They come as a file, only once. Give one to each person.", actions: button("Close", close, { class: "danger" }) },
+    {
+      title: "Tickets",
+      note: "They come as a file, only once. Give one to each person.",
+      actions: button("Close", close, { class: "danger" }),
+    },
     form(issue, h("div.row", people("Tickets to issue"), submit("Issue"))),
   );
 }

@@ -9,7 +9,8 @@ import { go, href } from "../navigation.js";
 import { card, empty, facts, meter, pageHead } from "../parts.js";
 import { statusBadge } from "./wording.js";
 
-export const collectionOutline = ({ columns, epsilon }) => `${count(Object.keys(columns).length, "column")} · ε ${number(epsilon)} for each person`;
+export const collectionOutline = ({ columns, epsilon }) =>
+  `${count(Object.keys(columns).length, "column")} · ε ${number(epsilon)} for each person`;
 
 export function collectionTile(collection) {
   const { name, tickets } = collection;
@@ -18,7 +19,11 @@ export function collectionTile(collection) {
     { href: href("collections", name) },
     h("header", h("div", h("h2", name), h("p.muted", collectionOutline(collection))), statusBadge(collection)),
     meter(tickets.reported / (tickets.issued || 1), "Share of tickets that have reported"),
-    facts([["Tickets", whole(tickets.issued)], ["Reported", whole(tickets.reported)], ["Unused", whole(tickets.unused)]]),
+    facts([
+      ["Tickets", whole(tickets.issued)],
+      ["Reported", whole(tickets.reported)],
+      ["Unused", whole(tickets.unused)],
+    ]),
   );
 }
 
@@ -37,7 +42,11 @@ function newCollectionForm() {
   };
   return form(
     create,
-    h("div.row", field("Name", input("name", NAME)), field("Epsilon for each person", amount("epsilon", { value: 2, required: true }))),
+    h(
+      "div.row",
+      field("Name", input("name", NAME)),
+      field("Epsilon for each person", amount("epsilon", { value: 2, required: true })),
+    ),
     editor.node,
     h("div.pair", column, button("Add column", add)),
     h("div.actions", submit("Create collection")),
@@ -48,7 +57,9 @@ export async function collectionsView(me) {
   const collections = await get(route("collections"));
   return [
     pageHead("Collections", "Each device adds its own noise, so the service never sees a raw value."),
-    collections.length ? h("div.tiles", collections.map(collectionTile)) : h("section.card", empty("No collection yet.")),
+    collections.length
+      ? h("div.tiles", collections.map(collectionTile))
+      : h("section.card", empty("No collection yet.")),
     me.steward && card({ title: "New collection" }, newCollectionForm()),
   ];
 }

@@ -27,7 +27,8 @@ export async function datasetView(me, name, step, ...rest) {
   const [dataset, exposure] = await Promise.all([get(at()), get(at("exposure"))]);
   const tabs = TABS.filter((tab) => me.steward || !tab.steward);
   const open = tabs.find((tab) => tab.step === step) ?? tabs[0];
-  const link = (tab) => h("a", { href: href("datasets", name, tab.step), "aria-current": tab === open && "page" }, tab.label);
+  const link = (tab) =>
+    h("a", { href: href("datasets", name, tab.step), "aria-current": tab === open && "page" }, tab.label);
   return [
     pageHead(name, outline(dataset), protectionBadge(exposure.cap)),
     h("nav.tabs", { "aria-label": "Dataset" }, tabs.map(link)),

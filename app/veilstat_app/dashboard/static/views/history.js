@@ -13,7 +13,8 @@ const PAGE = 50;
 
 export function releaseTable(releases) {
   if (!releases.length) return empty("No release yet.");
-  const link = (release) => h("a", { href: href("datasets", release.dataset, "history", release.id) }, subject(release));
+  const link = (release) =>
+    h("a", { href: href("datasets", release.dataset, "history", release.id) }, subject(release));
   const columns = [
     ["When", (release) => when(release.created_at)],
     ["Who", (release) => release.caller],
@@ -61,7 +62,10 @@ async function releaseView(id) {
     ["Id", h("code", release.id)],
   ]);
   const request = h("pre", JSON.stringify(release.request, null, 2));
-  return [card({ title: "Request", actions: statusBadge(release) }, about, request), release.result && resultCard(release)];
+  return [
+    card({ title: "Request", actions: statusBadge(release) }, about, request),
+    release.result && resultCard(release),
+  ];
 }
 
 export async function historyView({ dataset, at }, id) {

@@ -27,9 +27,15 @@ export async function homeView(me, datasets) {
   const [statements, collections] = await Promise.all([get(route("budget")), get(route("collections"))]);
   const budgets = new Map(statements.map((budget) => [budget.dataset, budget]));
   const tiles = await Promise.all(datasets.map((dataset) => tile(me, dataset, budgets.get(dataset.name))));
-  const none = me.steward ? "No dataset yet. Start with a CSV or Parquet file." : "You have no grant yet. Ask the steward.";
+  const none = me.steward
+    ? "No dataset yet. Start with a CSV or Parquet file."
+    : "You have no grant yet. Ask the steward.";
   return [
-    pageHead("Overview", "Each dataset has one privacy budget for life.", me.steward && h("a.button.primary", { href: href("new") }, "New dataset")),
+    pageHead(
+      "Overview",
+      "Each dataset has one privacy budget for life.",
+      me.steward && h("a.button.primary", { href: href("new") }, "New dataset"),
+    ),
     tiles.length ? h("div.tiles", tiles) : h("section.card", empty(none)),
     collections.length > 0 && [h("h2", "Collections"), h("div.tiles", collections.map(collectionTile))],
   ];

@@ -14,7 +14,8 @@ function sessionCard({ me, dataset, at }, session) {
   const saved = direct.share - cost.share;
   const rows = () => download(at("sessions", id, "rows"), `${dataset.name}-synthetic.csv`);
   const words = h("p", "It stops answering, and nothing is refunded.");
-  const close = () => confirm("Close this session?", words, "Close session", () => call("DELETE", at("sessions", id)).then(refresh));
+  const close = () =>
+    confirm("Close this session?", words, "Close session", () => call("DELETE", at("sessions", id)).then(refresh));
   const actions = [
     statusBadge(session),
     session.status !== "closed" && [
@@ -23,7 +24,11 @@ function sessionCard({ me, dataset, at }, session) {
     ],
   ];
   return card(
-    { title: `${session.shared ? "Shared by" : "Opened by"} ${session.owner}, ${when(session.created_at)}`, note: session.columns.join(", "), actions },
+    {
+      title: `${session.shared ? "Shared by" : "Opened by"} ${session.owner}, ${when(session.created_at)}`,
+      note: session.columns.join(", "),
+      actions,
+    },
     facts([
       ["Paid", `${epsilon(cost)} · ${percent(cost.share)} of the cap`],
       ["Answers", whole(session.answers)],
@@ -38,7 +43,11 @@ function sessionCard({ me, dataset, at }, session) {
 function openingForm({ me, dataset, at }) {
   const progress = h("div.stack");
   const open = async (data) => {
-    const request = { columns: data.getAll("columns"), epsilon: Number(data.get("epsilon")), shared: data.has("shared") };
+    const request = {
+      columns: data.getAll("columns"),
+      epsilon: Number(data.get("epsilon")),
+      shared: data.has("shared"),
+    };
     await buyWatched(at("sessions"), request, progress);
     refresh();
   };
@@ -55,7 +64,9 @@ export async function sessionsView(context) {
   const sessions = await get(context.at("sessions"));
   const note = "Pay once, then choose the session in the console and ask as much as you like.";
   return [
-    sessions.length ? sessions.map((session) => sessionCard(context, session)) : h("section.card", empty("No session yet.")),
+    sessions.length
+      ? sessions.map((session) => sessionCard(context, session))
+      : h("section.card", empty("No session yet.")),
     context.dataset.mechanisms.includes("pmw") && card({ title: "Open a session", note }, openingForm(context)),
   ];
 }

@@ -23,7 +23,8 @@ export function liveMeaning(epsilonInput, deltaInput) {
   const update = async () => {
     const query = asked();
     const meaning = query.epsilon > 0 && (await get(route("meaning"), query).catch(() => null));
-    if (JSON.stringify(query) === JSON.stringify(asked())) fill(node, meaning && [protectionBadge(meaning), " ", meaning.words]);
+    if (JSON.stringify(query) === JSON.stringify(asked()))
+      fill(node, meaning && [protectionBadge(meaning), " ", meaning.words]);
   };
   for (const control of [epsilonInput, deltaInput]) control.addEventListener("input", update);
   update();
@@ -32,7 +33,11 @@ export function liveMeaning(epsilonInput, deltaInput) {
 
 export function outline({ people, public_rows: exact, columns, privacy_unit: unit }) {
   const size = people === null ? "No data yet" : `${exact === null ? "About " : ""}${whole(people)} people`;
-  const parts = [size, count(Object.keys(columns).length, "column"), unit && `up to ${count(unit.max_rows, "row")} each`];
+  const parts = [
+    size,
+    count(Object.keys(columns).length, "column"),
+    unit && `up to ${count(unit.max_rows, "row")} each`,
+  ];
   return parts.filter(Boolean).join(" · ");
 }
 
