@@ -63,7 +63,7 @@ def attack(case, adversary, looser=1):
     return objective.total(x, penalty) - best, oracle.queries, plan
 
 
-@pytest.mark.parametrize("adversary", [*adversaries(), "decoy"])
+@pytest.mark.parametrize("adversary", ["upward", "random", "towards_zero", "decoy"])
 @pytest.mark.parametrize("case", CASES)
 def test_the_theorem_holds(case, adversary):
     excess, queries, plan = attack(case, adversary)

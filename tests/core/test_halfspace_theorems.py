@@ -35,7 +35,7 @@ def violated(signed, rule, weights):
 
 
 @pytest.mark.parametrize("oracle_kind", ["vstat", "stat"])
-@pytest.mark.parametrize("adversary", [*adversaries(), "decoy"])
+@pytest.mark.parametrize("adversary", ["upward", "random", "towards_zero", "decoy"])
 @pytest.mark.parametrize(("name", "radius"), [("perceptron", 0.1), ("pnorm", 1), ("winnow", 7)])
 def test_the_theorem_holds(name, radius, adversary, oracle_kind):
     signed, rule = task(name, radius, 0.1)

@@ -1,7 +1,6 @@
 """A request for a halfspace, and its job."""
 
 import math
-from dataclasses import asdict
 from typing import Literal
 
 import numpy as np
@@ -96,7 +95,7 @@ class HalfspaceJob(Job):
 
     def outline(self, oracle: Oracle) -> Result:
         accuracy = self._request.accuracy
-        plan = None if accuracy is None else asdict(separable.plan(self._rule, accuracy))
+        plan = None if accuracy is None else separable.plan(self._rule, accuracy).outline()
         return {"method": self._request.method, "plan": plan}
 
     def expected_error(self, oracle: Oracle) -> float | None:

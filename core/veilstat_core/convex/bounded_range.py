@@ -9,7 +9,7 @@ from veilstat_core.arrays import Floats
 from veilstat_core.convex.method import Method
 from veilstat_core.convex.problem import LARGEST_CONSTANT, Problem
 from veilstat_core.errors import Invalid
-from veilstat_core.means.estimator import placeholder
+from veilstat_core.means.rehearsal import placeholder
 from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
 
 

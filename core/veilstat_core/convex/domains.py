@@ -101,8 +101,7 @@ class Box(_Thresholded):
             raise Invalid("The box is empty: each low must be at most its high.")
 
     def contains(self, points: Floats) -> Mask:
-        inside: Mask = np.isclose(points, self.project(points), rtol=1e-12, atol=1e-15).all(axis=-1)
-        return inside
+        return np.asarray(np.isclose(points, self.project(points), rtol=1e-12, atol=1e-15).all(axis=-1))
 
     def radius(self, p: float, dimension: int) -> float:
         return length(np.maximum(np.abs(self.low), np.abs(self.high)) * np.ones(dimension), p)

@@ -51,4 +51,5 @@ class DualGradient(FirstOrder):
         smooth = noise_cost(noise, stiffness, problem.smoothness(2) + kappa)
         kinked = noise_cost(2 * problem.lipschitz(2) + noise, stiffness, kappa)
         growth = -rounds * np.log1p(-kappa / 2 / np.maximum(stiffness, kappa))
-        return kappa / 2 * setup.spread / np.expm1(np.minimum(growth, 60)) + np.minimum(smooth, kinked)
+        left: Floats = kappa / 2 * setup.spread / np.expm1(np.minimum(growth, 60))
+        return left + np.minimum(smooth, kinked)

@@ -11,7 +11,8 @@ from veilstat_core.convex.method import FAILURE
 from veilstat_core.convex.problem import Problem
 from veilstat_core.means.bounds import norm_bound
 from veilstat_core.means.choice import choose
-from veilstat_core.means.estimator import Estimator, placeholder
+from veilstat_core.means.estimator import Estimator
+from veilstat_core.means.rehearsal import placeholder
 from veilstat_core.norms import conjugate, length, stretch
 from veilstat_core.oracles.protocol import Oracle, Uncertainty
 from veilstat_core.queries.base import Query

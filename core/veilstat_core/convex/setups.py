@@ -77,7 +77,7 @@ class SquaredNorm(Setup):
     def __init__(self, problem: Problem, p: float) -> None:
         self.p, self._radius = p, problem.radius(p)
         self._power = p if p > 1 else 1 + 1 / max(math.log(problem.dimension), 1)
-        self._factor = problem.dimension ** (2 / p - 2 / self._power) / (self._power - 1)
+        self._factor: float = problem.dimension ** (2 / p - 2 / self._power) / (self._power - 1)
         self.spread = self._factor * self._radius**2 / 2
         super().__init__(problem)
 

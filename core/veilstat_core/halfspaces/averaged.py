@@ -94,7 +94,8 @@ def _centre(oracle: Oracle, design: Design) -> Floats:
     guess = np.where(design.numeric, (design.low + design.high) / 2, 1 / np.repeat(sizes, sizes))
     doubt = (_SPREAD_OF_MEANS * (design.high - design.low)) ** 2
     trust = doubt / (doubt + answer.error.deviation**2 + 1e-300)
-    return np.clip(guess + trust * (answer.value - guess), design.low, design.high)
+    centre: Floats = np.clip(guess + trust * (answer.value - guess), design.low, design.high)
+    return centre
 
 
 def _rounds(oracle: Oracle, view: _View, share: float, most: int) -> int:

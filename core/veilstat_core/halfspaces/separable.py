@@ -53,7 +53,7 @@ def separate(oracle: Oracle, examples: Vectors, rule: Rule, error: float) -> Hal
 
 def plan(rule: Rule, error: float) -> Plan:
     """What `separate` needs of VSTAT, or else of STAT."""
-    each = _estimator(rule, "exact").plan(rule.tolerance / rule.radius)
+    each, error = _estimator(rule, "exact").plan(rule.tolerance / rule.radius), min(error, 1)
     samples = samples_to_condition(each.tolerance, error / 2)
     return Plan(_rounds(rule) * (each.queries + 1), 3 * error * each.tolerance / 8, samples)
 
