@@ -95,7 +95,7 @@ def histograms():
     for categories, epsilon in HISTOGRAMS:
         errors = {"ours": measured(on_a_table, categories, epsilon, 2000, 20_000 // categories)[0]}
         errors |= {
-            name: measured(way, categories, epsilon, 400, 4000 // categories)[0] for name, way in peers().items()
+            name: measured(way, categories, epsilon, 400, max(4000 // categories, 10))[0] for name, way in peers().items()
         }
         optimum = subset_selection_variance(categories, epsilon)
         print(categories, epsilon, f"{optimum:.3g}", *(f"{name} {error:.3g}" for name, error in errors.items()))

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from veilstat_core.oracles.local.rotation import CompiledCap
 from veilstat_core.privacy.randomizers import response as response_module
 from veilstat_core.privacy.randomizers.cap import Cap
 from veilstat_core.privacy.randomizers.categories import Hadamard, Subset
@@ -27,7 +28,7 @@ RANDOMIZERS = {
     "subset of no prime": (Subset, {"symbols": 12, "width": 5}, CATEGORIES),
     "hadamard": (Hadamard, {"bits": 3}, CATEGORIES),
     "cap": (Cap, {"size": 2, "axes": 64, "width": 9}, PAIRS),
-    "two caps": (Cap, {"size": 2, "axes": 128, "width": 1, "draws": 2}, PAIRS),
+    "two caps": (CompiledCap, {"size": 2, "axes": 128, "width": 1, "draws": 2}, PAIRS),
 }
 
 
@@ -54,6 +55,20 @@ def test_over_all_inputs_and_reports_the_worst_ratio_is_e_to_the_epsilon(name, e
             spent += max(log_ratio(*pair) for pair in set(zip(lots.max(axis=0), lots.min(axis=0), strict=True)))
         worst = max(worst, spent)
     assert min(epsilon, 30) * 0.999 < worst <= epsilon
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("axes", [64, 128])
+def test_the_compiled_rotation_is_the_devices_own(axes, backwards):
+    plain, compiled = (kind(epsilon=1, size=5, axes=axes, width=1, draws=2) for kind in (Cap, CompiledCap))
+    vectors, coins = (
+        np.random.default_rng(0).integers(-(2**24), 2**24, (70, axes), np.int32),
+        random_words(35, plain.coin_words),
+    )
+    assert (
+        plain.rotated(vectors.copy(), coins, backwards=backwards)
+        == compiled.rotated(vectors, coins, backwards=backwards)
+    ).all()
 
 
 @given(st.integers(2, 2**23), st.floats(0, 1), st.floats(1e-12, 1e6))

@@ -38,9 +38,9 @@ class Shape(Model):
 
     @classmethod
     def of(cls, randomizer: Randomizer, size: int) -> "Shape":
-        kind: Any = type(randomizer).__name__.lower()
+        kind: Any = next(each for each in (Window, Subset, Hadamard, Cap) if isinstance(randomizer, each))
         symbols, width = randomizer.alphabet
-        return cls(kind=kind, draws=randomizer.draws, symbols=symbols, width=width, size=size)
+        return cls(kind=kind.__name__.lower(), draws=randomizer.draws, symbols=symbols, width=width, size=size)
 
     @property
     def inputs(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from veilstat_core.arrays import Array, Floats, Ints
+from veilstat_core.oracles.local.rotation import CompiledCap
 from veilstat_core.oracles.local.summary import Summary, ladder
 from veilstat_core.privacy.randomizers.cap import Cap, fewest_axes
 
@@ -44,8 +45,8 @@ class BallEstimator:
 
     def tally(self, symbols: Ints, coins: Array) -> Ints:
         directions = self.randomizer.directions(symbols, coins)
-        directions = np.einsum("ijk->ij", directions, dtype=np.int64)
-        return np.concatenate([directions.sum(axis=1), np.einsum("ij,ij->i", directions, directions)])
+        directions = np.einsum("ijk->ik", directions, dtype=np.int64)
+        return np.concatenate([directions.sum(axis=0), np.einsum("ik,ik->k", directions, directions)])
 
     def summary(self, tally: Ints, people: int) -> Summary:
         cap = self.randomizer
@@ -62,7 +63,7 @@ def best_for_ball(size: int, epsilon: float) -> BallEstimator:
         widths, nearness = _widths(axes)
         odds = widths * math.expm1(min(epsilon / draws, 40))
         width = int(widths[np.argmax(nearness * odds / (odds + 2 * axes))])
-        return BallEstimator(Cap(epsilon=epsilon, draws=draws, size=size, axes=axes, width=width))
+        return BallEstimator(CompiledCap(epsilon=epsilon, draws=draws, size=size, axes=axes, width=width))
 
     fewest = fewest_axes(size)
     doublings = max(1, _MOST_AXES // fewest).bit_length()

@@ -47,18 +47,18 @@ class Cap(Randomizer):
         return self.draws * ROUNDS * self.axes // 32
 
     @cached_property
-    def _shuffle(self) -> Ints:
+    def shuffle(self) -> Ints:
         """The triangular numbers, which visit every residue of a power of two."""
         return np.cumsum(np.arange(self.axes)) % self.axes
 
     @property
-    def _halvings(self) -> int:
+    def halvings(self) -> int:
         """This many halvings make up for a Hadamard transform's growth, or a little more."""
         return self.axes.bit_length() // 2
 
     @property
     def direction_length(self) -> float:
-        return float(_GRID * 2**self._halvings * (self.axes / 4**self._halvings) ** (ROUNDS / 2))
+        return float(_GRID * 2**self.halvings * (self.axes / 4**self.halvings) ** (ROUNDS / 2))
 
     @property
     def _integer(self) -> np.dtype[np.signedinteger]:
@@ -66,47 +66,44 @@ class Cap(Randomizer):
 
     def symbols_at(self, inputs: Array, coins: Array, ranks: Ints) -> Ints:
         """Symbol 2j is the positive end of axis j, and 2j + 1 its negative end."""
-        columns = self._lifted(np.repeat(inputs, self.draws, axis=0), 2.0 ** (8 * self._integer.itemsize - 2))
-        for words in self._rounds(coins):
-            columns = columns[self._shuffle]
-            columns >>= self._halvings
-            columns *= _signs(words)
-            columns = hadamard_transform(columns)
+        keys = self.rotated(np.repeat(self._lifted(inputs), self.draws, axis=0), coins)
         # With the symbol in its low bits each key differs from all others, so sorting gives every axis one rank.
-        low_bits = 2 * self.axes - 1
-        keys = np.abs(columns) & ~low_bits
-        keys |= np.arange(0, low_bits, 2, dtype=keys.dtype)[:, None]
-        keys |= columns < 0
-        ordered = np.ascontiguousarray(keys.T)
-        ordered.sort(axis=1)
+        low_bits, negative = 2 * self.axes - 1, keys < 0
+        np.abs(keys, out=keys)
+        keys &= ~low_bits
+        keys |= np.arange(0, low_bits, 2, dtype=keys.dtype)
+        keys |= negative
+        keys.sort(axis=1)
         far_end, place = np.divmod(ranks.ravel(), self.axes)
-        symbols: Ints = (ordered[np.arange(len(ordered)), ~place] & low_bits) ^ far_end
+        symbols: Ints = (keys[np.arange(len(keys)), ~place] & low_bits) ^ far_end
         return symbols.reshape(ranks.shape)
 
     def directions(self, symbols: Ints, coins: Array) -> Array:
-        """The direction that each symbol names, `direction_length` long in all `axes`, shaped (size, people, draws)."""
+        """The direction that each symbol names, `direction_length` long in all `axes`, shaped (people, draws, size)."""
         named = symbols.ravel()
-        columns = np.zeros((self.axes, len(named)), self._integer)
-        columns[named >> 1, np.arange(len(named))] = (1 - 2 * (named & 1)) * (_GRID << self._halvings)
-        for words in self._rounds(coins)[::-1]:
-            columns = hadamard_transform(columns)
-            columns >>= self._halvings
-            columns *= _signs(words)
-            columns = columns[np.argsort(self._shuffle)]
-        return columns[: self.size].reshape(self.size, *symbols.shape)
+        ends = np.zeros((len(named), self.axes), self._integer)
+        ends[np.arange(len(named)), named >> 1] = (1 - 2 * (named & 1)) * (_GRID << self.halvings)
+        return self.rotated(ends, coins, backwards=True).reshape(*symbols.shape, -1)[..., : self.size]
 
-    def _rounds(self, coins: Array) -> Array:
-        """The coins, shaped (rounds, words, people * draws)."""
-        return np.ascontiguousarray(coins.reshape(len(coins) * self.draws, ROUNDS, -1).transpose(1, 2, 0))
+    def rotated(self, vectors: Array, coins: Array, *, backwards: bool = False) -> Array:
+        """Each draw's vector in its own basis or, `backwards`, out of it. It uses up its input."""
+        columns, rounds = np.ascontiguousarray(vectors.T), coins.reshape(len(vectors), ROUNDS, -1).transpose(1, 2, 0)
+        for words in rounds[::-1] if backwards else rounds:
+            if backwards:
+                columns = ((hadamard_transform(columns) >> self.halvings) * _signs(words))[np.argsort(self.shuffle)]
+            else:
+                columns = hadamard_transform((columns[self.shuffle] >> self.halvings) * _signs(words))
+        return np.ascontiguousarray(columns.T)
 
-    def _lifted(self, inputs: Array, length: float) -> Array:
-        """Each input as a column of integers, of about this length."""
-        values = np.ascontiguousarray(inputs, np.float64)
+    def _lifted(self, inputs: Array) -> Array:
+        """Each input on the sphere, whose radius is half the largest integer."""
+        values, length = np.ascontiguousarray(inputs, np.float64), 2.0 ** (8 * self._integer.itemsize - 2)
         squares = np.square(values).sum(axis=1)
-        columns = np.zeros((self.axes, len(values)), self._integer)
-        columns[: self.size] = (values * (length / np.sqrt(np.maximum(squares, 1.0)))[:, None]).T
-        columns[self.size] = length * np.sqrt(np.maximum(1 - squares, 0.0))
-        return columns
+        lifted = np.zeros((len(values), self.axes), self._integer)
+        shrink = length / np.sqrt(np.maximum(squares, 1.0))
+        np.multiply(values, shrink[:, None], out=lifted[:, : self.size], casting="unsafe")
+        lifted[:, self.size] = length * np.sqrt(np.maximum(1 - squares, 0.0))
+        return lifted
 
 
 def _signs(words: Array) -> Array:
