@@ -89,7 +89,7 @@ class Newton:
 
 
 def descend(
-    read: Callable[[Floats, float], Reading], newton: Newton, x: Floats, steps: int, radius: float
+    read: Callable[[Floats, float], Reading], newton: Newton, x: Floats, steps: int, radius: float, rate: float
 ) -> tuple[Reading, Floats]:
     """Take `steps` readings from x on. `read` is given the point and the reading's share of them all.
 
@@ -113,13 +113,13 @@ def descend(
         ):
             settled = []
         settled.append(reading)
-        move = newton(reading, T("RATE", 1)) - reading.x
+        move = newton(reading, rate) - reading.x
         length = float(np.linalg.norm(newton.whiten(move)))
         move *= radius / max(length, radius)
         radius = max(radius, 3 * min(length, radius))
         x, previous = reading.x + move + smooth * T("BETA", 0) * (reading.x - previous), reading.x
     mean = _mean(settled, [1 / len(settled)] * len(settled))
-    return mean, newton(mean) if len(settled) > 1 else x
+    return mean, newton(mean, min(1, T("LAST", 2) * rate)) if len(settled) > 1 else x
 
 
 def _mean(readings: list[Reading], weights: list[float]) -> Reading:

@@ -46,6 +46,7 @@ class Geometry:
         """The spectral norm of the noise in the last measurement, relative to the mean curvature."""
         self.common = int((profile.weight > T("COMMON", 3)).sum())
         self.measured = 0
+        self._numbers = int(np.isinf(profile.weight).sum())
         self._order, self._weight = order, profile.weight
         self.effective = max(1.0, float((1 - 2 / (profile.weight + 2)).sum()))
         self._clip = 0.0
@@ -54,6 +55,12 @@ class Geometry:
     def level(self) -> float:
         """The mean curvature."""
         return float(np.trace(self.curvature)) / len(self.curvature)
+
+    @property
+    def overlap(self) -> int:
+        """How many terms have no measured curvature. If they all move together, the true one is that many times ours."""
+        first = np.minimum.reduceat(np.argsort(self._order), self.whitening.design.starts)
+        return int((first >= self.measured).sum())
 
     @property
     def known(self) -> Mask:
@@ -72,7 +79,7 @@ class Geometry:
         count = min(count, max(1, math.isqrt(2 * _MAX_ENTRIES // pairs)))
         while count > 1 and doubt(count) > T("DOUBT", 0.5):
             count = count * 7 // 8
-        self.measured = count
+        self.measured = count = count if count >= self._numbers else 1
         return doubt(count)
 
     def measure(self, purse: Purse, curvatures: Evaluated, share: float) -> None:

@@ -18,7 +18,7 @@ class Prior:
         units = np.where(np.isfinite(profile.weight), design.high - design.low, profile.spread)
         self._groups, self._bound = np.tile(groups, outputs), np.tile(~free, outputs)
         self._units = np.tile(units / scale, outputs)
-        self._first = T("TAU", 0.5) ** 2
+        self._first = min(T("TAU", 0.5) ** 2, T("TOT", 2) / len(sizes))
         self._variances = np.full(len(self._units), self._first)
 
     @property

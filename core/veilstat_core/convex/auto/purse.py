@@ -40,6 +40,11 @@ class Purse:
         query = Vectors.of_matrix("", size).within(1, 2)
         return max(float(self.oracle.forecast(query, share).deviation.max()), _LEAST_NOISE)
 
+    def share_for(self, size: int, noise: float, limits: tuple[float, float]) -> float:
+        """The share, within `limits`, at which `noise` gives that deviation."""
+        least, most = limits
+        return min(max(most * (self.noise(size, most) / noise) ** (1 if self.oracle.kind == "pure" else 2), least), most)
+
     def tail(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
         """The value that `fraction` of the rows exceed, from a histogram of logarithms that is laid around `guess`.
 
@@ -47,7 +52,7 @@ class Purse:
         """
         edges = min(max(guess, 1e-40), 1e40) * _EDGES
         query = TotalsQuery([Count()], HalfOctaves(sizes, edges[0], len(edges)), len(edges))
-        least, most = _TALLY_SHARES
+        import os; least, most = 0.003, float(os.environ.get("TS", 0.02))
         error = self.oracle.forecast(query, most)
         noise, sure = float(error.deviation.max()), error.multiplier(1 - 1e-5)
         if noise > _USELESS:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat_core.arrays import Floats
+from veilstat_core.convex.auto.calibration import calibrate
 from veilstat_core.convex.auto.descent import Newton, Reading, descend
 from veilstat_core.convex.auto.geometry import Geometry, T
 from veilstat_core.convex.auto.inference import Errors, errors, reference_coding, stands_out
@@ -62,16 +63,20 @@ class _Run:
 
     def solve(self) -> Fit:
         size, purse = self.objective.dimension, self.purse
-        rounds = int(np.clip(round(T("R0", 1) - 0.9 * math.log10(size * purse.noise(size, 1))), 1, 8))
+        rounds = int(np.clip(round(T("R0", 0.5) - 0.9 * math.log10(size * purse.noise(size, 1))), 1, 8))
         weights = T("GROW", 1.5) ** np.arange(rounds)
         weights /= weights.sum()
         doubt = self.geometry.choose_measured(purse, T("HS", 0.18) * weights[-1])
         for weight in weights:
             self.measure(T("HS", 0.18) * weight * min(1, 0.1 + self.geometry.measured / self.geometry.effective), doubt)
             self.descend(T("WS", 0.15) * weight, int(T("WT", 4)))
-        newton, reading = self.descend(None, int(T("FT", 8)))
         objective, loss, found = self.objective, self.objective.loss, None
         free = isinstance(self.domain, Everywhere) and not self.penalty.l1
+        calibrated = free and not self.penalty.l2 and loss.outputs == 1 and objective.design.intercept and size > 4
+        reserve = T("CS", 0.06) * (calibrated and math.sqrt(size) * purse.noise(size, 1) > T("CT", 5e-4))
+        newton, reading = self.descend(-reserve, int(T("FT", 8)))
+        if reserve:
+            self.x = calibrate(objective, self.x, purse, newton, self.clip, self.width)
         coding = (
             reference_coding(objective.design, self.features, loss.outputs)
             if isinstance(loss, Curved)
@@ -114,11 +119,13 @@ class _Run:
             return purse.noise(size, share / steps) / math.sqrt(steps)
 
         fraction = min(
-            (T("MK", 6) if weighted else T("GK", 2)) * math.sqrt(size) * noise(share or purse.left), T("CAP", 0.5)
+            (T("MK", 6) if weighted else T("GK", 1.5)) * math.sqrt(size) * noise(share if share > 0 else purse.left), T("CAP", 0.5)
         )
         self.tail = purse.tail(sizes, fraction, self.clip)
         self.clip = self.tail.clip if self.tail else self.clip
-        spend = share or purse.left
+        spend = share if share > 0 else purse.left + share
+        if loss.saturates:
+            self.clip = max(self.clip, T("KAPPA", 0.8) * self.slope * math.sqrt(self.geometry.effective))
         ridge = T("RIDGE", 1) * (noise(spend) * self.clip) ** 2 / self.geometry.level * self.prior.precision
 
         def read(x: Floats, part: float) -> Reading:
@@ -126,8 +133,10 @@ class _Run:
             answer = purse.ask(self.gradient(x, weighted), spend * part)
             return Reading(x, answer.value, max(float(answer.error.deviation.max()), 1e-9 * self.clip))
 
+        blur = noise(spend) * math.sqrt(steps * size) * self.clip / self.slope
+        rate = 1.0 if blur < T("BLUR", 0.03) else min(T("RATE", 0.4), T("OV", 4) / (1 + self.geometry.overlap))
         newton = Newton(self.geometry, ridge + self.penalty.l2, self.domain, self.penalty.l1)
-        reading, self.x = descend(read, newton, self.x, steps, 2 * self.scale)
+        reading, self.x = descend(read, newton, self.x, steps, 2 * self.scale, rate)
         self.prior.learn(self.x, newton.determined(ridge))
         return newton, reading
 

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import os
+def T(name, default):
+    return float(os.environ.get(name, default))
 
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.auto.purse import Purse
@@ -15,7 +18,7 @@ from veilstat_core.queries.vectors import Vectors
 
 _SHARE = 0.025
 """For the levels of the categories, and for each look at the numbers."""
-_ZOOMS = 4
+_ZOOMS = 6
 _NARROWEST = 1e-5
 """The least spread, as a share of a coordinate's largest magnitude."""
 
@@ -42,14 +45,14 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
 
     tallies = [tally for design in designs for tally in _tallies(design)]
     for tally, places in zip(tallies, _level_places(terms), strict=True):
-        answer = purse.ask(tally, _SHARE / len(tallies))
+        answer = purse.ask(tally, T("LS", 0.025) / len(tallies))
         mean[places], noise[places] = answer.value, answer.error.deviation
 
     places = np.flatnonzero(numeric & (high > low))
     if count := len(places):
         half = (high - low)[places] / 2
         values = Vectors(Standardized(designs, places, mean[places], half, folded=False), count)
-        answer = purse.ask(values.within(1, math.inf), _SHARE * 0.6)
+        answer = purse.ask(values.within(1, math.inf), T("MS", 0.015))
         mean[places] += answer.value * half
         noise[places] = answer.error.deviation * half
 
@@ -65,14 +68,18 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
     places = np.flatnonzero(~flags & (high > low))
     scale = spread[places]
     for _ in range(_ZOOMS):
-        reach, count = math.sqrt(2 * len(places) + 6), len(places)
-        if not count or (error := reach * purse.noise(2 * count, _SHARE)) > 0.15:
+        reach, count = math.sqrt(2 * len(places) + 4), len(places)
+        if not count:
+            break
+        share = purse.share_for(2 * count, T("ZE", 0.06) / reach, (0.005, T("ZS", 0.03)))
+        if (error := reach * purse.noise(2 * count, share)) > T("ZM", 0.2):
             break
         folded = Vectors(Standardized(designs, places, mean[places], scale, folded=True), 2 * count)
-        shift, size = purse.ask(folded.within(reach, 2), _SHARE).value.reshape(2, count)
+        shift, size = purse.ask(folded.within(reach, 2), share).value.reshape(2, count)
         mean[places] = np.clip(mean[places] + shift * scale, low[places], high[places])
-        found = (size > 3 * error) & (abs(shift) < 0.7 * size)
-        scale = np.maximum(scale * (1.25 * np.maximum(size, 0) + np.where(found, 0.5, 2) * error), least[places])
+        found = (size > 3 * error) & (abs(shift) < 0.6 * size)
+        seen = np.where(found, 1.25 * size + error / 2, np.maximum(size - abs(shift), 0) + 2 * error)
+        scale = np.maximum(scale * seen, least[places])
         # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
         spread[places[found]] = np.minimum(scale, spread[places])[found]
         places, scale = places[~found], scale[~found]
