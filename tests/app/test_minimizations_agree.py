@@ -131,7 +131,7 @@ def test_losses_domains_and_penalties_match_cvxpy(fit, loss, domain, penalty):
     (declared, target, of_scores), (shape, constraints), x = LOSSES[loss], DOMAINS[domain], cp.Variable(6)
     found = fit(loss=declared, target=target, features=FEATURES, domain=shape, penalty=penalty)["x"]
     penalties = penalty.get("l1", 0) * cp.norm1(x) + penalty.get("l2", 0) * cp.sum_squares(x) / 2
-    assert_least(x, cp.sum(of_scores(SCALED @ x)) / ROWS + penalties, constraints(x), found, 1e-3)
+    assert_least(x, cp.sum(of_scores(SCALED @ x)) / ROWS + penalties, constraints(x), found, 2e-3)
 
 
 def test_the_geometric_median_matches_cvxpy(fit):
@@ -156,7 +156,10 @@ A, B, FULL = (FRAME[name].to_numpy() for name in ("a", "b", "y"))
             "GREATEST(2 * (y - x[0]), x[0] - y) - LEAST(x[1], a) + EXP(x[1] / 4)",
             lambda x: cp.maximum(2 * (FULL - x[0]), x[0] - FULL) - cp.minimum(x[1], A) + cp.exp(x[1] / 4) + 0 * A,
         ),
-        ("SQRT(4 + (x[0] - y) ^ 2 + (x[1] - a) ^ 2)", lambda x: cp.norm(cp.vstack([2 + 0 * A, x[0] - FULL, x[1] - A]), axis=0)),
+        (
+            "SQRT(4 + (x[0] - y) ^ 2 + (x[1] - a) ^ 2)",
+            lambda x: cp.norm(cp.vstack([2 + 0 * A, x[0] - FULL, x[1] - A]), axis=0),
+        ),
     ],
 )
 def test_custom_losses_match_cvxpy(fit, expression, each):

@@ -20,7 +20,9 @@ KINDS = [GradientQuery, CurvatureQuery]
 
 def design():
     numbers = [Number(lambda rows: rows["a"]), Number(lambda rows: rows["b"], -3, 7)]
-    return Design([numbers[0], Levels(lambda rows: rows["c"], 3), numbers[1], Levels(lambda rows: rows["d"], 2), INTERCEPT])
+    return Design(
+        [numbers[0], Levels(lambda rows: rows["c"], 3), numbers[1], Levels(lambda rows: rows["d"], 2), INTERCEPT]
+    )
 
 
 def ordinary(rng, count):

@@ -10,6 +10,7 @@ from veilstat_app.releases.job import Job, Result
 from veilstat_core.convex.auto import Fit, minimize
 from veilstat_core.convex.auto.purse import Purse
 from veilstat_core.convex.auto.score import score
+from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.methods import METHODS
 from veilstat_core.convex.problem import Problem
 from veilstat_core.oracles.conditioned import Conditioned, assume, condition
@@ -54,9 +55,12 @@ class Minimization(Job):
         }
         if isinstance(domain := self._problem.domain, BaseModel):
             result["domain"] = domain.model_dump(mode="json")
-        if self._accuracy is not None:
-            result["plan"] = dataclasses.asdict(METHODS[self._method].plan(self._problem, self._accuracy))
-        return result
+        return result | self.outline(oracle)
+
+    def outline(self, oracle: Oracle) -> Result:
+        if self._accuracy is None:
+            return {}
+        return {"plan": dataclasses.asdict(METHODS[self._method].plan(self._problem, self._accuracy))}
 
     def expected_error(self, oracle: Oracle) -> float | None:
         if self._method == "auto" or self._rows is None:
@@ -70,8 +74,8 @@ class Minimization(Job):
 
     def _solve(self, oracle: Oracle) -> Fit:
         problem, objective = self._problem, self.model.objective
-        if self._method == "auto":
-            return minimize(objective, oracle, problem.domain, problem.penalty, problem.rows)
+        if self._method == "auto" and isinstance(problem.domain, Domain):
+            return minimize(objective, oracle, problem.domain, problem.penalty)
         solution = METHODS[self._method].run(problem, oracle, self._accuracy)
         bound = min(objective.lipschitz_at(solution.x, 2), 1e50)
         return Fit(solution.x, solution.rounds, objective.gradient_query(solution.x, bound))

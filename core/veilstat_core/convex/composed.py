@@ -41,7 +41,8 @@ class Node(ABC):
     def evaluate(self, x: Floats, data: Floats) -> tuple[Floats, Backward]: ...
 
     @abstractmethod
-    def bounds(self, x: Span, data: Span) -> Bounds: ...
+    def bounds(self, x: Span, data: Span, moving: Floats) -> Bounds:
+        """The slope and the curvature are for moves that are at most `moving` in each variable."""
 
 
 @dataclass
@@ -55,8 +56,8 @@ class Variable(Node):
 
         return x[self.index], backward
 
-    def bounds(self, x: Span, data: Span) -> Bounds:
-        return Bounds(*_held((x[0][self.index], x[1][self.index])), 1.0, 0.0)
+    def bounds(self, x: Span, data: Span, moving: Floats) -> Bounds:
+        return Bounds(*_held((x[0][self.index], x[1][self.index])), float(moving[self.index]), 0.0)
 
 
 @dataclass
@@ -69,7 +70,7 @@ class Datum(Node):
     def evaluate(self, x: Floats, data: Floats) -> tuple[Floats, Backward]:
         return data[self.index], lambda weight, out: None
 
-    def bounds(self, x: Span, data: Span) -> Bounds:
+    def bounds(self, x: Span, data: Span, moving: Floats) -> Bounds:
         return Bounds(float(data[0][self.index]), float(data[1][self.index]), 0.0, 0.0)
 
 
@@ -105,8 +106,8 @@ class Block(Node):
 
         return value, backward
 
-    def bounds(self, x: Span, data: Span) -> Bounds:
-        inner = [operand.bounds(x, data) for operand in self.operands]
+    def bounds(self, x: Span, data: Span, moving: Floats) -> Bounds:
+        inner = [operand.bounds(x, data, moving) for operand in self.operands]
         local = self.local([found[:2] for found in inner])
         sizes = [min(max(-low, high), _HUGE) for low, high in local.partials]
         slope = sum(size * found.slope for size, found in zip(sizes, inner, strict=True))
@@ -223,7 +224,12 @@ class Composed(Loss):
         return out
 
     def bounds(self, scores: Span, targets: Span) -> Bounds:
-        return Bounds(*(math.copysign(math.inf, v) if abs(v) > 1e50 else v for v in self.root.bounds(scores, targets)))
+        found = self.root.bounds(scores, targets, np.ones(self.outputs))
+        return Bounds(*(math.copysign(math.inf, value) if abs(value) > 1e50 else value for value in found))
+
+    def slope_bounds(self, scores: Span, targets: Span) -> Floats:
+        """The largest slope in each variable."""
+        return np.array([self.root.bounds(scores, targets, moving).slope for moving in np.eye(self.outputs)])
 
     def start(self, mean: Floats) -> Floats:
         return np.zeros(self.outputs)

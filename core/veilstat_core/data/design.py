@@ -85,7 +85,7 @@ class Design:
     def scores(self, rows: Rows, x: Floats) -> Floats:
         """Each row's product with each row of the matrix x, shaped (len(x), rows)."""
         block, out = self.block(rows), np.zeros((len(x), len(rows)))
-        for weights, scores in zip(x * self.spans, out, strict=True):
+        for weights, scores in zip(np.ascontiguousarray(x * self.spans), out, strict=True):
             design_kernels.add_products(*block, weights, scores)
         return out
 

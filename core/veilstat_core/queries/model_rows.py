@@ -33,7 +33,7 @@ class Evaluated:
     """One of the loss's functions, shaped (count, rows)."""
 
     scored: Scored
-    what: Literal["values", "steepest", "gaps", "curvatures"]
+    what: Literal["values", "gaps", "curvatures"]
 
     def __call__(self, rows: Rows) -> Floats:
         loss, (scores, targets) = self.scored.loss, self.scored(rows)
@@ -41,28 +41,18 @@ class Evaluated:
             return loss.curvatures(scores, targets, self.scored.width)
         if self.what == "gaps" and isinstance(loss, Kinked):
             return loss.gaps(scores, targets)
-        return (loss.steepest(scores) if self.what == "steepest" else loss.values(scores, targets))[None]
+        return loss.values(scores, targets)[None]
 
 
 @dataclass(frozen=True, eq=False)
 class Slopes:
-    """The loss's slopes times `gain`, shaped (outputs, rows).
-
-    With `limit`, a whitening and a clip, a row is weighted down until no target could take it past the clip. Unlike
-    clipping itself, a weight that ignores the target leaves the minimum of a well-specified model where it is.
-    """
+    """The loss's slopes times `gain`, shaped (outputs, rows)."""
 
     scored: Scored
-    gain: float = 1.0
-    limit: tuple[Whitening, float] | None = None
+    gain: float | Floats = 1.0
 
     def __call__(self, rows: Rows) -> Floats:
-        loss, (scores, targets) = self.scored.loss, self.scored(rows)
-        slopes = loss.slopes(scores, targets, self.scored.width)
-        if self.limit is not None:
-            whitening, clip = self.limit
-            slopes *= clip / np.maximum(loss.steepest(scores) * whitening.lengths(rows), clip)
-        return slopes if self.gain == 1 else slopes * self.gain
+        return self.scored.loss.slopes(*self.scored(rows), self.scored.width) * self.gain
 
 
 @dataclass(frozen=True, eq=False)

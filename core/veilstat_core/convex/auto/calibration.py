@@ -10,7 +10,6 @@ import numpy as np
 
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.auto.descent import Newton
-from veilstat_core.convex.auto.geometry import T
 from veilstat_core.convex.auto.purse import Purse
 from veilstat_core.convex.mean_loss import MeanLoss
 from veilstat_core.queries.linear import CurvatureQuery, GradientQuery, Whitening
@@ -20,19 +19,19 @@ _CURVATURE_SHARE = 0.2
 
 
 def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip: float, width: float) -> Floats:
-    """Spends all that is left in the purse. The model has one output and an intercept, and `clip` suited all of x."""
+    """The change to make in x, for all that is left in the purse. The model has one output and an intercept."""
     geometry = newton.geometry
     direction = np.append(0, newton.whiten(x)[1:])
     axes = np.array([np.arange(len(x)) == 0, direction / (np.linalg.norm(direction) or 1)])
     plane = Whitening(objective.design, axes @ newton.basis)
-    query = CurvatureQuery(plane, Evaluated(objective.at(x, width), "curvatures"), T("CH", 12) * geometry.level)
+    query = CurvatureQuery(plane, Evaluated(objective.at(x, width), "curvatures"), 12 * geometry.level)
     answer = purse.ask(query, purse.left * _CURVATURE_SHARE)
     values, vectors = np.linalg.eigh(query.triangle.unpack(answer.value))
     values = np.maximum(values, 0) + max(float(answer.error.deviation.max()), geometry.level / 20)
     # Whitened, the plane's rows are as long as two of all the coordinates are.
     plane = Whitening(objective.design, (vectors * np.sqrt(geometry.level / values)).T @ plane.matrix)
-    clip *= min(1.0, T("CC", 2) * math.sqrt(2 / geometry.effective))
+    clip *= min(1.0, 2 * math.sqrt(2 / geometry.effective))
     answer = purse.ask(GradientQuery(plane, Slopes(objective.at(x, width)), clip), purse.left)
     noise, signal = float((answer.error.deviation**2).sum()), float(answer.value @ answer.value)
-    trust = max(0.0, 1 - T("CW", 2) * noise / max(signal, 1e-300))
-    return x - trust * (answer.value @ plane.matrix) / geometry.level
+    trust = max(0.0, 1 - 2 * noise / max(signal, 1e-300))
+    return -trust * (answer.value @ plane.matrix) / geometry.level

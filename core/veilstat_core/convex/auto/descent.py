@@ -8,11 +8,14 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from veilstat_core.arrays import Floats
-from veilstat_core.convex.auto.geometry import Geometry, T
+from veilstat_core.convex.auto.geometry import Geometry
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.domains import Everywhere
 from veilstat_core.convex.metric import MetricProx
 from veilstat_core.convex.penalty import Penalty
+
+_FAR = 8
+"""A reading with this much `remaining` is clearly not at the minimum."""
 
 
 @dataclass(frozen=True)
@@ -24,31 +27,42 @@ class Reading:
     noise: float
 
 
+@dataclass(frozen=True)
+class Pace:
+    steps: int
+    rate: float
+    """The share of a Newton step that is taken. At 1, a descent ends once it has converged."""
+    radius: float
+    """The longest first step, whitened."""
+    thorough: bool = False
+    """Whether a descent that ends early spends the rest of its share on one last reading."""
+
+
 class Newton:
     """Minimizes the quadratic model at a reading, plus a ridge and the l1 penalty, on the domain."""
 
     def __init__(self, geometry: Geometry, ridge: Floats, domain: Domain, l1: float) -> None:
         self.geometry, self._ridge, self._domain, self._lasso = geometry, ridge, domain, Penalty(l1=l1)
-        self.basis = np.kron(np.eye(geometry.outputs), geometry.whitening.matrix)
+        self.basis = geometry.basis
         self.inverse = np.linalg.inv(self.basis)
         self._pull = (self.basis * ridge) @ self.basis.T
         self._prepare()
 
     def __call__(self, at: Reading, rate: float = 1.0) -> Floats:
-        goal: Floats = at.x - rate * cho_solve(self._factor, self.slope(at)) @ self.basis
+        goal: Floats = at.x - rate * cho_solve(self._factor, self._slope(at)) @ self.basis
         return goal if self._prox is None else self._prox(goal, rate)
 
-    def slope(self, at: Reading) -> Floats:
+    def _slope(self, at: Reading) -> Floats:
         """The whitened gradient with the ridge."""
         return at.gradient + self.basis @ (self._ridge * at.x)
 
     def whiten(self, move: Floats) -> Floats:
         return move @ self.inverse
 
-    def energy(self, move: Floats) -> float:
-        """The squared length of the change in the gradient that the model expects of a move."""
-        change = self._total @ self.whiten(move)
-        return float(change @ change)
+    def remaining(self, at: Reading) -> float:
+        """How far the reading is from the model's minimum, as a squared gradient over that of its noise."""
+        change = self._total @ self.whiten(self(at) - at.x)
+        return float(change @ change) / (len(change) * at.noise**2)
 
     def determined(self, prior: Floats) -> Floats:
         """For each coordinate, the share of its posterior precision that does not come from `prior`."""
@@ -66,7 +80,7 @@ class Newton:
         miss *= 1 - chance / (miss @ miss)
         change = foretold + miss * (0.75 * bend / max(-(step @ miss), 0.75 * bend))
         updated = curvature - np.outer(foretold, foretold / bend) + np.outer(change, change / (step @ change))
-        self.geometry.curvature = updated + 1e-12 * np.trace(updated) * np.eye(len(step))
+        self.geometry.curvature = (updated + updated.T) / 2 + 1e-12 * np.trace(curvature) * np.eye(len(step))
         self._prepare()
         return True
 
@@ -83,45 +97,42 @@ class Newton:
         """The share of the move from `before` to `after` at which the objective stopped falling, or 1."""
         step = self.whiten(after.x - before.x)
         lasso = self._lasso.values(after.x) - self._lasso.values(before.x)
-        start, end = (float(self.slope(reading) @ step + lasso) for reading in (before, after))
+        start, end = (float(self._slope(reading) @ step + lasso) for reading in (before, after))
         chance = 3 * after.noise * float(np.linalg.norm(step))
         return -start / (end - start) if start < 0 and end > chance - start / 2 else 1.0
 
 
-def descend(
-    read: Callable[[Floats, float], Reading], newton: Newton, x: Floats, steps: int, radius: float, rate: float
-) -> tuple[Reading, Floats]:
-    """Take `steps` readings from x on. `read` is given the point and the reading's share of them all.
+def descend(read: Callable[[Floats, float], Reading], newton: Newton, x: Floats, pace: Pace) -> tuple[Reading, Floats]:
+    """Step on from x. `read` is given a point and that reading's share of the descent's budget.
 
-    Returns the mean of those readings that were taken since the gradient last stood out from noise, and the best point.
-    No first move is longer than `radius`.
+    Returns the mean of the readings that were taken near the minimum, and the best point.
     """
     settled: list[Reading] = []
-    base: Reading | None = None
-    previous = x
-    for _ in range(steps):
-        reading = read(x, 1 / steps)
-        smooth = True
+    base, radius, overshot = None, pace.radius, False
+    for done in range(1, pace.steps + 1):
+        reading, overshot = read(x, 1 / pace.steps), False
         if base is not None and newton.correct(base, reading):
-            smooth = False
-            if (part := newton.overshoot(base, reading)) < 1:
-                reading = _mean([base, reading], [1 - part, part])
-                radius = max(part, 0.1) * float(np.linalg.norm(newton.whiten(x - base.x)))
-        base = reading
-        if not smooth or (
-            settled and newton.energy(newton(settled[0]) - settled[0].x) > T("RESTART", 8) * len(x) * reading.noise**2
-        ):
             settled = []
-        settled.append(reading)
-        move = newton(reading, rate) - reading.x
+            if overshot := (part := newton.overshoot(base, reading)) < 1:
+                reading = _mean([base, reading], np.array([1 - part, part]))
+                radius = max(part, 0.1) * float(np.linalg.norm(newton.whiten(x - base.x)))
+        if settled and newton.remaining(settled[0]) > _FAR:
+            settled = []
+        settled.append(base := reading)
+        move = newton(reading, pace.rate) - reading.x
         length = float(np.linalg.norm(newton.whiten(move)))
-        move *= radius / max(length, radius)
+        x = reading.x + (move if length <= radius else move * radius / length)
         radius = max(radius, 3 * min(length, radius))
-        x, previous = reading.x + move + smooth * T("BETA", 0) * (reading.x - previous), reading.x
-    mean = _mean(settled, [1 / len(settled)] * len(settled))
-    return mean, newton(mean, min(1, T("LAST", 2) * rate)) if len(settled) > 1 else x
+        if pace.rate == 1 and done < pace.steps and not overshot and newton.remaining(reading) < _FAR / 2:
+            settled += [read(x, 1 - done / pace.steps)] if pace.thorough else []
+            break
+    precisions = np.array([settled[-1].noise / reading.noise for reading in settled]) ** 2
+    mean = _mean(settled, precisions / precisions.sum())
+    if len(settled) == 1:
+        return mean, mean.x if overshot else x
+    return mean, newton(mean, min(1.0, 2 * pace.rate))
 
 
-def _mean(readings: list[Reading], weights: list[float]) -> Reading:
-    x, gradient = (np.dot(weights, [getattr(reading, name) for reading in readings]) for name in ("x", "gradient"))
-    return Reading(x, gradient, float(np.linalg.norm(np.multiply(weights, [reading.noise for reading in readings]))))
+def _mean(readings: list[Reading], weights: Floats) -> Reading:
+    x, gradient = weights @ [each.x for each in readings], weights @ [each.gradient for each in readings]
+    return Reading(x, gradient, float(np.linalg.norm(weights * [each.noise for each in readings])))

@@ -4,7 +4,6 @@ Noise is the same in every whitened direction. That is the best shape for it, an
 """
 
 import math
-import os
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,40 +15,40 @@ from veilstat_core.data.design import Design
 from veilstat_core.queries.linear import CurvatureQuery, Triangle, Whitening
 from veilstat_core.queries.model_rows import Evaluated, Sizes
 
-
-def T(name, default):
-    return float(os.environ.get(name, default))
-
-
 _MAX_ENTRIES = 20_000
-_LEAST_CURVATURE = 1e-7
-"""Relative to the mean. It keeps steps finite where features are collinear."""
+"""Each costs a draw of noise."""
+_MAX_DOUBT = 0.8
+_COMMON = 3
+"""A level is common when its rows outnumber the noise in their count this many times."""
+_MAX_STRETCH = 1e6
 
 
 class Geometry:
-    """A step u, shaped (outputs, size), moves x by u @ whitening.matrix. Its length is about the change in a score.
+    """A whitened step u moves x by u @ `basis`. Its length is about the change in a row's score.
 
     The first `measured` whitened coordinates get a full matrix of curvatures. The others, rare levels for the most
     part, are taken as independent.
     """
 
-    def __init__(self, design: Design, profile: Profile, outputs: int, curvature: float) -> None:
-        last = np.arange(design.size) == design.size - 1
-        order = np.argsort(-np.where(last & design.intercept, np.inf, np.minimum(profile.weight, 1e300)), kind="stable")
-        variances = np.where(last & design.intercept, 0, profile.spread**2)
-        moments = np.diag(variances) + np.outer(profile.mean, profile.mean)
-        matrix = solve_triangular(np.linalg.cholesky(moments[np.ix_(order, order)]), np.eye(design.size), lower=True)
-        self.whitening = Whitening(design, matrix[:, np.argsort(order)])
-        self.outputs, self.size = outputs, design.size
-        self.curvature: Floats = curvature * np.eye(outputs * design.size)
+    def __init__(self, design: Design, profile: Profile, gains: Floats, curvature: float, *, constrained: bool) -> None:
+        constant = (np.arange(design.size) == design.size - 1) & design.intercept
+        order = np.lexsort((-profile.weight, ~constant))
+        moments = np.diag(np.where(constant, 0, profile.spread**2)) + np.outer(profile.mean, profile.mean)
+        self._rank, self._weight, self._gains = np.argsort(order), profile.weight, gains
+        self.whitening = Whitening(design, _inverse_root(moments[np.ix_(order, order)])[:, self._rank])
+        self.outputs, self.size, self.measured = len(gains), design.size, 1
+        self.curvature: Floats = curvature * np.eye(self.outputs * self.size)
         self.doubt = math.inf
-        """The spectral norm of the noise in the last measurement, relative to the mean curvature."""
-        self.common = int((profile.weight > T("COMMON", 3)).sum())
-        self.measured = 0
-        self._numbers = int(np.isinf(profile.weight).sum())
-        self._order, self._weight = order, profile.weight
+        """The spectral norm of the noise in the last measurement, over the mean curvature."""
         self.effective = max(1.0, float((1 - 2 / (profile.weight + 2)).sum()))
-        self._clip = 0.0
+        """The number of coordinates, with a rare level counted in part: about a whitened row's squared length."""
+        self._common, self._clip = int((profile.weight > _COMMON).sum()), 0.0
+        # A floor keeps steps finite where features are collinear. Projecting in a flat metric would be slow.
+        self._least = 1e-3 if constrained else 1e-7
+
+    @property
+    def basis(self) -> Floats:
+        return np.kron(np.diag(self._gains), self.whitening.matrix).astype(np.float64)
 
     @property
     def level(self) -> float:
@@ -59,72 +58,77 @@ class Geometry:
     @property
     def overlap(self) -> int:
         """How many terms have no measured curvature. If they all move together, the true one is that many times ours."""
-        first = np.minimum.reduceat(np.argsort(self._order), self.whitening.design.starts)
-        return int((first >= self.measured).sum())
+        return int((np.minimum.reduceat(self._rank, self.whitening.design.starts) >= self.measured).sum())
 
     @property
     def known(self) -> Mask:
-        """The coordinates of the design whose curvature was measured, along with that of all that matter beside them."""
-        return (np.argsort(self._order) < self.measured) & (self._weight > 3) & (self.measured >= self.common)
+        """The design's common coordinates, if the curvature of them all was measured."""
+        return (self._weight > _COMMON) & (self.measured >= self._common)
 
     def choose_measured(self, purse: Purse, share: float) -> float:
-        """Measure as many coordinates as noise allows. Returns the noise to expect, as `doubt` has it."""
+        """Settle on as many coordinates as noise allows. Returns the `doubt` to expect if all rows are alike."""
         pairs = self.outputs * (self.outputs + 1) // 2
 
         def doubt(count: int) -> float:
-            noise = purse.noise(pairs * count * (count + 1) // 2, share)
-            return math.sqrt(2 * count * self.outputs) * count * noise
+            return math.sqrt(2 * count * self.outputs) * count * purse.noise(pairs * count * (count + 1) // 2, share)
 
-        count = self.size if self.common > 0.85 * self.size else max(self.common, 1)
-        count = min(count, max(1, math.isqrt(2 * _MAX_ENTRIES // pairs)))
-        while count > 1 and doubt(count) > T("DOUBT", 0.5):
-            count = count * 7 // 8
-        self.measured = count = count if count >= self._numbers else 1
-        return doubt(count)
+        count = self.size if self._common > 0.85 * self.size else max(self._common, 1)
+        count = min(count, math.isqrt(2 * _MAX_ENTRIES // pairs))
+        while count > 1 and doubt(count) > _MAX_DOUBT:
+            count = min(count - 1, count * 15 // 16)
+        # Whitening some of the numbers leaves them correlated with the rest, and so gains little.
+        self.measured = count if count >= np.isinf(self._weight).sum() else 1
+        return doubt(self.measured)
 
     def measure(self, purse: Purse, curvatures: Evaluated, share: float) -> None:
         """Ask for the curvature, and whiten anew by it."""
         count, outputs, design = self.measured, Triangle(self.outputs), self.whitening.design
         part = self.whitening if count == self.size else Whitening(design, self.whitening.matrix[:count])
         pairs, side = len(outputs.rows), count * self.outputs
-        noise = purse.noise(pairs * count * (count + 1) // 2, share)
-        guess = self._clip or 2 * count * self.level
-        tail = purse.tail(Sizes(curvatures, part, 2), min(T("HK", 2) * math.sqrt(side) * noise, 0.3), guess)
+        noise, guess = purse.noise(pairs * count * (count + 1) // 2, share), self._clip or 2 * count * self.level
+        tail = purse.tail(Sizes(curvatures, part, 2), min(2 * math.sqrt(side) * noise, 0.3), guess)
         self._clip = tail.clip if tail else guess
         query = CurvatureQuery(part, curvatures, self._clip, pairs)
         blocks = query.triangle.unpack(purse.ask(query, share).value.reshape(pairs, -1))
         seen = outputs.unpack(blocks.transpose(1, 2, 0)).transpose(2, 0, 3, 1).reshape(side, side)
-        known = self.curvature.reshape(self.outputs, self.size, self.outputs, self.size)
-        expected = known[:, :count, :, :count].reshape(side, side)
-        self._adopt(self._blend(seen, expected, noise * self._clip).reshape(self.outputs, count, self.outputs, count))
+        expected = self.curvature.reshape((self.outputs, self.size) * 2)[:, :count, :, :count].reshape(side, side)
+        self._adopt(self._blend(seen, expected, noise * self._clip).reshape((self.outputs, count) * 2))
 
     def _blend(self, seen: Floats, expected: Floats, noise: float) -> Floats:
         """Move from the expected matrix towards the one seen, as far as their difference stands out from noise."""
         side = len(seen)
-        level = max(np.trace(seen) / side, self._clip / side * 1e-3, 2 * noise / math.sqrt(side))
-        expected = expected * (level * side / np.trace(expected))
+        level = max(np.trace(seen) / side, self._clip / side * 1e-6, 2 * noise / math.sqrt(side))
         edge = noise * math.sqrt(2 * side)
+        # One entry has far less noise than a spectrum has, so the diagonal is taken first, and sets the floors.
+        diagonal = np.maximum(np.diag(seen), max(1.5 * noise, self._least * level))
+        stretch = np.sqrt(diagonal / np.diag(expected))
+        expected = expected * np.outer(stretch, stretch)
         changes, axes = np.linalg.eigh(seen - expected)
-        trust = max(0.0, 1 - edge**2 / 4 / max(np.mean(changes**2), 1e-300))
+        trust = 1 - edge**2 / 4 / max(np.mean(changes**2), edge**2 / 4)
         # An eigenvalue beyond the noise's own spectrum is real, whatever the rest are.
         kept = np.maximum(trust * abs(changes), np.sqrt(np.maximum(changes**2 - edge**2, 0))) * np.sign(changes)
-        values, axes = np.linalg.eigh(expected + (axes * kept) @ axes.T)
-        self.doubt = edge / level
-        floor = max(min(T("FLOOR", 0.5) * edge, T("FCAP", 0.5) * level), _LEAST_CURVATURE * level)
-        blended: Floats = (axes * np.maximum(values, floor)) @ axes.T
+        scales = np.sqrt(np.minimum(diagonal / level, 1))
+        changed = (axes * kept) @ axes.T * (np.outer(scales, scales) if edge > level / 10 else 1)
+        values, axes = np.linalg.eigh((expected + changed) / np.outer(scales, scales))
+        self.doubt, axes = edge / level, axes * scales[:, None]
+        blended: Floats = (axes * np.maximum(values, level * max(min(self.doubt, 1) / 2, self._least))) @ axes.T
         return blended
 
     def _adopt(self, curvature: Floats) -> None:
-        count = self.measured
+        count, design = self.measured, self.whitening.design
         pooled = np.einsum("kikj->ij", curvature)
-        change = solve_triangular(np.linalg.cholesky(pooled / pooled[0, 0]), np.eye(count), lower=True)
-        matrix = self.whitening.matrix.copy()
-        matrix[:count] = change @ matrix[:count]
-        # Directions in which no row varies would otherwise be stretched again at each measurement.
-        stretched = abs(matrix * self.whitening.design.spans).max() > 1e6
-        if not stretched:
-            self.whitening = Whitening(self.whitening.design, matrix)
+        change = _inverse_root(pooled / pooled[0, 0])
+        matrix = np.vstack([change @ self.whitening.matrix[:count], self.whitening.matrix[count:]])
+        # A direction in which no row varies would be stretched again at each measurement.
+        if abs(matrix * design.spans).max() < min(_MAX_STRETCH, 1 / self._least):
+            self.whitening = Whitening(design, matrix)
             curvature = (change @ curvature.transpose(0, 2, 1, 3) @ change.T).transpose(0, 2, 1, 3)
         whole = np.einsum("kl,ij->kilj", curvature[:, 0, :, 0], np.eye(self.size))
         whole[:, :count, :, :count] = curvature
         self.curvature = whole.reshape(self.curvature.shape)
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """A lower triangle that whitens `matrix`. It only rescales the first coordinate, which is the intercept."""
+    root: Floats = solve_triangular(np.linalg.cholesky(matrix), np.eye(len(matrix)), lower=True)
+    return root

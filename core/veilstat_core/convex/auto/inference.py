@@ -8,7 +8,6 @@ from scipy.linalg import orth
 
 from veilstat_core.arrays import Floats, Mask
 from veilstat_core.convex.auto.descent import Newton, Reading
-from veilstat_core.convex.auto.geometry import T
 from veilstat_core.convex.auto.survey import Profile
 from veilstat_core.data.design import Design, Levels
 
@@ -48,8 +47,11 @@ def reference_coding(design: Design, profile: Profile, outputs: int) -> Floats:
     return np.kron(classes, coding).astype(np.float64)
 
 
-def errors(newton: Newton, reading: Reading, coding: Floats, l2: float, sampling: float) -> Errors:
-    """The sandwich formula, for a gradient whose variance is privacy noise plus `sampling` times the curvature."""
+def errors(newton: Newton, reading: Reading, correction: Floats, coding: Floats, l2: float, sampling: float) -> Errors:
+    """The sandwich formula, for a gradient whose variance is privacy noise plus `sampling` times the curvature.
+
+    `correction` is added to the estimate. Without an l2 penalty, the errors are for x after `coding`.
+    """
     geometry, basis = newton.geometry, newton.basis
     identity, level = np.eye(len(basis)), geometry.level
     # The directions that change no prediction have no curvature. They are kept apart, so that they seem to have some.
@@ -57,14 +59,15 @@ def errors(newton: Newton, reading: Reading, coding: Floats, l2: float, sampling
     idle = idle @ idle.T
     values, axes = np.linalg.eigh((identity - idle) @ geometry.curvature @ (identity - idle) + level * idle)
     # Noise may have made a curvature seem larger than it is, and so an interval too narrow.
-    values = np.maximum(values - T("LOW", 0.4) * geometry.doubt * level, values / 5)
+    values = np.maximum(values - 0.4 * geometry.doubt * level, values / 5)
     curvature = (axes * values) @ axes.T - (level * idle if l2 else 0)
     values, axes = np.linalg.eigh(curvature)
     curvature = (axes * np.maximum(values, 1e-9 * level)) @ axes.T
     response = basis.T @ np.linalg.inv(curvature + l2 * basis @ basis.T)
-    centre = reading.x - response @ (reading.gradient + l2 * basis @ reading.x)
+    centre = correction + reading.x - response @ (reading.gradient + l2 * basis @ reading.x)
     spread = response @ axes * np.sqrt(reading.noise**2 + sampling * np.maximum(values, 1e-9 * level))
-    return Errors(centre, spread, np.tile(geometry.known, geometry.outputs))
+    shown = identity if l2 else coding
+    return Errors(shown @ centre, shown @ spread, np.tile(geometry.known, geometry.outputs))
 
 
 def stands_out(newton: Newton, reading: Reading, intercept: bool) -> bool:

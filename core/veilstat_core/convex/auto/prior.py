@@ -3,9 +3,12 @@
 import numpy as np
 
 from veilstat_core.arrays import Floats
-from veilstat_core.convex.auto.geometry import T
 from veilstat_core.convex.auto.survey import Profile
 from veilstat_core.data.design import Design
+
+_SCORE_VARIANCE = 2.0
+"""What the terms together are first taken to give the scores, in units of their scale."""
+_TAILS = 3
 
 
 class Prior:
@@ -18,7 +21,7 @@ class Prior:
         units = np.where(np.isfinite(profile.weight), design.high - design.low, profile.spread)
         self._groups, self._bound = np.tile(groups, outputs), np.tile(~free, outputs)
         self._units = np.tile(units / scale, outputs)
-        self._first = min(T("TAU", 0.5) ** 2, T("TOT", 2) / len(sizes))
+        self._first = min(0.25, _SCORE_VARIANCE / len(sizes))
         self._variances = np.full(len(self._units), self._first)
 
     @property
@@ -28,9 +31,8 @@ class Prior:
 
     def learn(self, x: Floats, determined: Floats) -> None:
         """MacKay's update, given how far each coordinate was set by the data (1) and not by the prior (0)."""
-        squares, doubt = (x * self._units) ** 2 * self._bound, T("DF", 1)
-        pooled = (np.bincount(self._groups, squares) + doubt * self._first) / (
-            np.bincount(self._groups, determined * self._bound) + doubt
-        )
+        squares = (x * self._units) ** 2 * self._bound
+        sums, counts = (np.bincount(self._groups, values) for values in (squares, determined * self._bound))
+        pooled = (sums + self._first) / (counts + 1)
         # Heavy tails, as of Student's t, leave a large coefficient alone.
-        self._variances = (T("TD", 3) * pooled[self._groups] + squares) / (T("TD", 3) + determined)
+        self._variances = (_TAILS * pooled[self._groups] + squares) / (_TAILS + determined)

@@ -11,8 +11,8 @@ from veilstat_core.queries.model_rows import HalfOctaves
 from veilstat_core.queries.totals import Count, TotalsQuery
 from veilstat_core.queries.vectors import Vectors
 
-_LEAST_NOISE = 1e-10
-"""Stands for rounding, when an oracle is exact."""
+_LEAST_NOISE = 1e-6
+"""The precision to aim for when an oracle is exact, or nearly so."""
 _EDGES = 2 ** (np.arange(-28, 20) / 2)
 _TALLY_SHARES = 0.003, 0.02
 _USELESS = 0.08
@@ -43,7 +43,9 @@ class Purse:
     def share_for(self, size: int, noise: float, limits: tuple[float, float]) -> float:
         """The share, within `limits`, at which `noise` gives that deviation."""
         least, most = limits
-        return min(max(most * (self.noise(size, most) / noise) ** (1 if self.oracle.kind == "pure" else 2), least), most)
+        return min(
+            max(most * (self.noise(size, most) / noise) ** (1 if self.oracle.kind == "pure" else 2), least), most
+        )
 
     def tail(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
         """The value that `fraction` of the rows exceed, from a histogram of logarithms that is laid around `guess`.
@@ -52,7 +54,7 @@ class Purse:
         """
         edges = min(max(guess, 1e-40), 1e40) * _EDGES
         query = TotalsQuery([Count()], HalfOctaves(sizes, edges[0], len(edges)), len(edges))
-        import os; least, most = 0.003, float(os.environ.get("TS", 0.02))
+        least, most = _TALLY_SHARES
         error = self.oracle.forecast(query, most)
         noise, sure = float(error.deviation.max()), error.multiplier(1 - 1e-5)
         if noise > _USELESS:

@@ -1,4 +1,7 @@
-"""The plan of a fit: survey the columns, then rounds of curvature and descent, then one long descent."""
+"""The plan of a fit: survey the columns, alternate curvature with descent, then descend at length and calibrate.
+
+Every choice of a share, a clip or a step rests on public facts and on answers already paid for.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,13 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat_core.arrays import Floats
+from veilstat_core.convex.auto import inference
 from veilstat_core.convex.auto.calibration import calibrate
-from veilstat_core.convex.auto.descent import Newton, Reading, descend
-from veilstat_core.convex.auto.geometry import Geometry, T
-from veilstat_core.convex.auto.inference import Errors, errors, reference_coding, stands_out
+from veilstat_core.convex.auto.descent import Newton, Pace, Reading, descend
+from veilstat_core.convex.auto.geometry import Geometry
 from veilstat_core.convex.auto.prior import Prior
 from veilstat_core.convex.auto.purse import Purse
-from veilstat_core.convex.auto.survey import Profile, survey
+from veilstat_core.convex.auto.start import starting_point
+from veilstat_core.convex.auto.survey import survey
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.domains import Everywhere
 from veilstat_core.convex.losses import Curved, Kinked, Linear
@@ -23,135 +27,145 @@ from veilstat_core.queries.base import Query
 from veilstat_core.queries.linear import GradientQuery
 from veilstat_core.queries.model_rows import Evaluated, Sizes, Slopes
 
+_CURVATURE_SHARE = 0.22
+_APPROACH_SHARE = 0.13
+_CALIBRATION_SHARE = 0.05
+_ROUNDS = 0.5
+"""Rounds of curvature, besides one for each tenfold fall in noise."""
+_MAX_ROUNDS = 7
+_MAX_CURVED_OUTPUTS = 12
+"""A row's curvature has an entry for each pair of outputs. With more outputs, gradients alone steer."""
+_CLIPPED = 1.5
+"""Bias and noise balance when the share of rows that are clipped is about the noise's length over the clip."""
+_SHARP = 0.03
+"""Steps are whole Newton steps once one gradient's noise is this small beside a row's slope."""
+_RATE = 0.12
+"""Otherwise they are this over the root of that noise, so that the iterates stay where the model holds."""
+
 
 @dataclass(frozen=True)
 class Fit:
     x: Floats
     rounds: int
+    """Gradient steps."""
     witness: Query
-    errors: Errors | None = None
+    """The clipped gradient at x."""
+    errors: inference.Errors | None = None
     learned: bool = True
+    """False if noise alone could explain all but the intercept."""
 
 
-def minimize(objective: MeanLoss, oracle: Oracle, domain: Domain, penalty: Penalty, rows: float) -> Fit:
-    if isinstance(objective.loss, Linear):
-        query = objective.gradient_query(np.zeros(objective.dimension), objective.design.row_norm(2))
-        cost = oracle.ask(query, 1).value
-        if penalty == NO_PENALTY:
-            return Fit(domain.minimize_linear(cost), 1, query)
-        l2 = penalty.l2 or 1e-6 * (float(abs(cost).max()) + penalty.l1) / (domain.radius(2, len(cost)) or 1)
-        return Fit(domain.prox(-cost / l2, Penalty(l1=penalty.l1), 1 / l2), 1, query)
-    return _Run(objective, Purse(oracle), domain, penalty, rows).solve()
+def minimize(objective: MeanLoss, oracle: Oracle, domain: Domain, penalty: Penalty = NO_PENALTY) -> Fit:
+    """The x in `domain` with the least mean loss plus penalty. `oracle` gives means for a row, and is used up."""
+    if not isinstance(objective.loss, Linear):
+        return _Run(objective, Purse(oracle), domain, penalty).solve()
+    query = objective.gradient_query(np.zeros(objective.dimension), objective.design.row_norm(2))
+    cost = oracle.ask(query, 1).value
+    if penalty == NO_PENALTY:
+        return Fit(domain.minimize_linear(cost), 1, query)
+    l2 = penalty.l2 or 1e-6 * (float(abs(cost).max()) + penalty.l1) / (domain.radius(2, len(cost)) or 1)
+    return Fit(domain.prox(-cost / l2, Penalty(l1=penalty.l1), 1 / l2), 1, query)
 
 
 class _Run:
-    def __init__(self, objective: MeanLoss, purse: Purse, domain: Domain, penalty: Penalty, rows: float) -> None:
-        self.objective, self.purse, self.domain, self.penalty, self.rows = objective, purse, domain, penalty, rows
-        loss, design = objective.loss, objective.design
-        features, targets = survey(purse, [design, objective.targets])
-        self.features = features
-        self.scale = 1.0 if loss.natural else float(np.sqrt(np.mean(targets.spread**2)))
-        start, self.slope = _start(objective, targets)
-        x = np.zeros((loss.outputs, design.size))
-        x[:, -1] = start * design.intercept
-        self.x = domain.project(x.ravel())
-        self.width = self.scale
-        self.geometry = Geometry(design, features, loss.outputs, self.slope / self.scale / (4 if loss.natural else 1))
-        self.prior = Prior(design, features, loss.outputs, self.scale)
-        self.clip = self.slope * math.sqrt(self.geometry.effective)
-        self.steps = 0
+    def __init__(self, objective: MeanLoss, purse: Purse, domain: Domain, penalty: Penalty) -> None:
+        self.objective, self.purse, self.domain, self.penalty = objective, purse, domain, penalty
+        self.loss, self.size = objective.loss, objective.dimension
+        self.profile, targets = survey(purse, [objective.design, objective.targets])
+        self.start = start = starting_point(objective, targets)
+        self.free = isinstance(domain, Everywhere) and not penalty.l1
+        self.curved = isinstance(self.loss, Curved) and self.loss.outputs <= _MAX_CURVED_OUTPUTS
+        self.geometry = Geometry(
+            objective.design, self.profile, start.gains, start.curvature, constrained=not self.free
+        )
+        self.prior = Prior(objective.design, self.profile, self.loss.outputs, start.scale)
+        self.x, self.width, self.steps = domain.project(start.x), start.scale, 0
+        self.clip = start.slope * math.sqrt(self.geometry.effective)
+        self.mean_square = self.clip**2
 
     def solve(self) -> Fit:
-        size, purse = self.objective.dimension, self.purse
-        rounds = int(np.clip(round(T("R0", 0.5) - 0.9 * math.log10(size * purse.noise(size, 1))), 1, 8))
-        weights = T("GROW", 1.5) ** np.arange(rounds)
+        purse, design = self.purse, self.objective.design
+        noise = purse.noise(self.size, 1)
+        plain = self.free and not self.penalty.l2
+        self._approach(int(np.clip(round(_ROUNDS - math.log10(self.size * noise)), 1, _MAX_ROUNDS)))
+        # Where next to no row is clipped, there is nothing to correct.
+        calibrated = plain and self.curved and self.loss.outputs == 1 and design.intercept and self.size > 4
+        calibrated &= math.sqrt(self.size) * noise > 5e-4
+        newton, reading = self._descend(_CALIBRATION_SHARE * calibrated, last=True)
+        correction = np.zeros(self.size)
+        if calibrated:
+            correction = calibrate(self.objective, self.x, purse, newton, self.clip, self.width)
+        coding, errors = np.eye(self.size), None
+        if isinstance(self.loss, Curved):
+            coding = inference.reference_coding(design, self.profile, self.loss.outputs)
+        if self.free and self.curved and self.loss.smooth and purse.oracle.kind != "exact":
+            dispersion = 1.0 if self.loss.saturates else self.mean_square / float(np.trace(self.geometry.curvature))
+            sampling = dispersion / purse.oracle.population.people
+            errors = inference.errors(newton, reading, correction, coding, self.penalty.l2, sampling)
+        x = coding @ (self.x + correction) if plain else self.x
+        return Fit(x, self.steps, self._gradient(x), errors, inference.stands_out(newton, reading, design.intercept))
+
+    def _approach(self, rounds: int) -> None:
+        """Rounds of curvature and a few steps, each dearer than the last, until one starts where it should end."""
+        weights = 1.5 ** np.arange(rounds)
         weights /= weights.sum()
-        doubt = self.geometry.choose_measured(purse, T("HS", 0.18) * weights[-1])
+        doubt = self.geometry.choose_measured(self.purse, _CURVATURE_SHARE * weights[-1]) if self.curved else 0.0
+        measured = min(1.0, 0.1 + self.geometry.measured / self.geometry.effective)
         for weight in weights:
-            self.measure(T("HS", 0.18) * weight * min(1, 0.1 + self.geometry.measured / self.geometry.effective), doubt)
-            self.descend(T("WS", 0.15) * weight, int(T("WT", 4)))
-        objective, loss, found = self.objective, self.objective.loss, None
-        free = isinstance(self.domain, Everywhere) and not self.penalty.l1
-        calibrated = free and not self.penalty.l2 and loss.outputs == 1 and objective.design.intercept and size > 4
-        reserve = T("CS", 0.06) * (calibrated and math.sqrt(size) * purse.noise(size, 1) > T("CT", 5e-4))
-        newton, reading = self.descend(-reserve, int(T("FT", 8)))
-        if reserve:
-            self.x = calibrate(objective, self.x, purse, newton, self.clip, self.width)
-        coding = (
-            reference_coding(objective.design, self.features, loss.outputs)
-            if isinstance(loss, Curved)
-            else np.eye(size)
-        )
-        if free and isinstance(loss, Curved) and loss.smooth and purse.oracle.kind != "exact":
-            dispersion = (
-                1.0
-                if loss.saturates
-                else (self.tail.mean_square if self.tail else self.clip**2) / np.trace(self.geometry.curvature)
-            )
-            found = errors(newton, reading, coding, self.penalty.l2, dispersion / purse.oracle.population.people)
-        learned = stands_out(newton, reading, objective.design.intercept)
-        coding = coding if free and not self.penalty.l2 else np.eye(size)
-        x = coding @ self.x
-        found = found and Errors(coding @ found.centre, coding @ found.spread, found.known)
-        return Fit(x, self.steps, self.gradient(x, False), found, learned)
+            steps, width = self.steps, self.width
+            if isinstance(self.loss, Kinked):
+                self._narrow(doubt)
+            if self.curved:
+                curvatures = Evaluated(self.objective.at(self.x, self.width), "curvatures")
+                self.geometry.measure(self.purse, curvatures, _CURVATURE_SHARE * weight * measured)
+            self._descend(_APPROACH_SHARE * weight, last=False)
+            if self.steps - steps <= 2 and self.width > width / 2:
+                return
 
-    def measure(self, share: float, doubt: float) -> None:
-        loss, objective = self.objective.loss, self.objective
-        if isinstance(loss, Kinked):
-            inside = np.clip(max(2 * doubt, 8 * objective.dimension / self.purse.oracle.population.people), 0.002, 0.4)
-            gaps = Sizes(Evaluated(objective.at(self.x), "gaps"))
-            if tail := self.purse.tail(gaps, 1 - inside, self.width):
-                self.width = max(tail.clip, self.width / 4)
-        if isinstance(loss, Curved):
-            self.geometry.measure(self.purse, Evaluated(objective.at(self.x, self.width), "curvatures"), share)
+    def _narrow(self, doubt: float) -> None:
+        """Round the kink off over as few rows as will show the curvature."""
+        inside = min(max(2 * doubt, 4 * self.size / self.purse.oracle.population.people, 0.002), 0.4)
+        if tail := self.purse.tail(Sizes(Evaluated(self.objective.at(self.x), "gaps")), 1 - inside, self.width):
+            self.width = max(tail.clip, self.width / 4)
 
-    def descend(self, share: float | None, steps: int) -> None:
-        purse, size, loss, whitening = (
-            self.purse,
-            self.objective.dimension,
-            self.objective.loss,
-            self.geometry.whitening,
-        )
-        weighted, scored = loss.saturates and T("MALLOWS", 0), self.objective.at(self.x, self.width)
-        sizes = Sizes(Evaluated(scored, "steepest") if weighted else Slopes(scored), whitening)
+    def _descend(self, share: float, last: bool) -> tuple[Newton, Reading]:
+        """Choose a clip and take some steps. They cost `share` or, if they are the `last`, all but `share`."""
+        purse, geometry, size = self.purse, self.geometry, self.size
+        steps = (8 if last else 4) // (2 if purse.oracle.kind == "pure" else 1)
 
-        def noise(share: float) -> float:
-            return purse.noise(size, share / steps) / math.sqrt(steps)
+        def noise() -> float:
+            return purse.noise(size, (purse.left - share if last else share) / steps) / math.sqrt(steps)
 
-        fraction = min(
-            (T("MK", 6) if weighted else T("GK", 1.5)) * math.sqrt(size) * noise(share if share > 0 else purse.left), T("CAP", 0.5)
-        )
-        self.tail = purse.tail(sizes, fraction, self.clip)
-        self.clip = self.tail.clip if self.tail else self.clip
-        spend = share if share > 0 else purse.left + share
-        if loss.saturates:
-            self.clip = max(self.clip, T("KAPPA", 0.8) * self.slope * math.sqrt(self.geometry.effective))
-        ridge = T("RIDGE", 1) * (noise(spend) * self.clip) ** 2 / self.geometry.level * self.prior.precision
+        sizes = Sizes(self._slopes(self.x), geometry.whitening)
+        if tail := purse.tail(sizes, min(_CLIPPED * math.sqrt(size) * noise(), 0.5), self.clip):
+            self.clip, self.mean_square = tail.clip, tail.mean_square
+        if self.loss.saturates:
+            # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
+            self.clip = max(self.clip, 0.8 * self.start.slope * math.sqrt(geometry.effective))
+        deviation, spend = noise() * self.clip, purse.left - share if last else share
+        blur = deviation * math.sqrt(steps * size) / self.start.slope
+        if blur < _SHARP:
+            patience = 1 if self.free and self.curved and self.loss.smooth else 3 if self.curved else 5
+            pace = Pace(steps * patience, 1.0, 2 * self.start.scale, thorough=last)
+        else:
+            rate = min(max(_RATE / math.sqrt(blur), 0.2), 4 / (1 + geometry.overlap))
+            pace = Pace(steps * (1 if self.curved else 2), rate, 2 * self.start.scale)
 
         def read(x: Floats, part: float) -> Reading:
             self.steps += 1
-            answer = purse.ask(self.gradient(x, weighted), spend * part)
-            return Reading(x, answer.value, max(float(answer.error.deviation.max()), 1e-9 * self.clip))
+            answer = purse.ask(self._gradient(x), spend * part)
+            forecast = deviation / math.sqrt(part)
+            return Reading(x, answer.value, float(np.sqrt(np.mean(answer.error.deviation**2))) or forecast)
 
-        blur = noise(spend) * math.sqrt(steps * size) * self.clip / self.slope
-        rate = 1.0 if blur < T("BLUR", 0.03) else min(T("RATE", 0.4), T("OV", 4) / (1 + self.geometry.overlap))
-        newton = Newton(self.geometry, ridge + self.penalty.l2, self.domain, self.penalty.l1)
-        reading, self.x = descend(read, newton, self.x, steps, 2 * self.scale, rate)
+        ridge = deviation**2 / geometry.level * self.prior.precision
+        newton = Newton(geometry, ridge + self.penalty.l2, self.domain, self.penalty.l1)
+        reading, self.x = descend(read, newton, self.x, pace)
         self.prior.learn(self.x, newton.determined(ridge))
         return newton, reading
 
-    def gradient(self, x: Floats, weighted) -> Query:
-        loss, whitening, clip, width = self.objective.loss, self.geometry.whitening, self.clip, self.width
-        slopes = Slopes(self.objective.at(x, width), limit=(whitening, clip) if weighted else None)
-        return GradientQuery(whitening, slopes, clip, loss.outputs)
+    def _slopes(self, x: Floats) -> Slopes:
+        gains = self.start.gains
+        return Slopes(self.objective.at(x, self.width), 1.0 if (gains == 1).all() else gains[:, None])
 
-
-def _start(objective: MeanLoss, targets: Profile) -> tuple[Floats, float]:
-    """Scores that suit everyone, and the size of a typical slope there."""
-    low, high, loss = objective.targets.low, objective.targets.high, objective.loss
-    margin = np.minimum(targets.spread, high - low) * 0.02
-    mean = np.clip(targets.mean, low + margin, high - margin)
-    start = loss.start(mean)
-    usual = np.maximum(mean - targets.spread, low), np.minimum(mean + targets.spread, high)
-    slope = float(loss.steepest(start[:, None])[0]) if loss.saturates else loss.bounds((start, start), usual).slope
-    return start, slope if 1e-30 < slope < 1e30 else 1.0
+    def _gradient(self, x: Floats) -> Query:
+        return GradientQuery(self.geometry.whitening, self._slopes(x), self.clip, self.loss.outputs)

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import os
-def T(name, default):
-    return float(os.environ.get(name, default))
+from scipy.special import erfinv
 
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.auto.purse import Purse
@@ -16,8 +14,8 @@ from veilstat_core.queries.model_rows import Standardized
 from veilstat_core.queries.totals import Count, TotalsQuery
 from veilstat_core.queries.vectors import Vectors
 
-_SHARE = 0.025
-"""For the levels of the categories, and for each look at the numbers."""
+_LEVELS_SHARE = 0.025
+_MEANS_SHARE = 0.015
 _ZOOMS = 6
 _NARROWEST = 1e-5
 """The least spread, as a share of a coordinate's largest magnitude."""
@@ -45,14 +43,14 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
 
     tallies = [tally for design in designs for tally in _tallies(design)]
     for tally, places in zip(tallies, _level_places(terms), strict=True):
-        answer = purse.ask(tally, T("LS", 0.025) / len(tallies))
+        answer = purse.ask(tally, _LEVELS_SHARE / len(tallies))
         mean[places], noise[places] = answer.value, answer.error.deviation
 
     places = np.flatnonzero(numeric & (high > low))
     if count := len(places):
         half = (high - low)[places] / 2
         values = Vectors(Standardized(designs, places, mean[places], half, folded=False), count)
-        answer = purse.ask(values.within(1, math.inf), T("MS", 0.015))
+        answer = purse.ask(values.within(1, math.inf), _MEANS_SHARE)
         mean[places] += answer.value * half
         noise[places] = answer.error.deviation * half
 
@@ -71,22 +69,33 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         reach, count = math.sqrt(2 * len(places) + 4), len(places)
         if not count:
             break
-        share = purse.share_for(2 * count, T("ZE", 0.06) / reach, (0.005, T("ZS", 0.03)))
-        if (error := reach * purse.noise(2 * count, share)) > T("ZM", 0.2):
+        share = purse.share_for(2 * count, 0.06 / reach, (0.005, 0.03))
+        if (error := reach * purse.noise(2 * count, share)) > 0.2:
             break
         folded = Vectors(Standardized(designs, places, mean[places], scale, folded=True), 2 * count)
         shift, size = purse.ask(folded.within(reach, 2), share).value.reshape(2, count)
         mean[places] = np.clip(mean[places] + shift * scale, low[places], high[places])
         found = (size > 3 * error) & (abs(shift) < 0.6 * size)
-        seen = np.where(found, 1.25 * size + error / 2, np.maximum(size - abs(shift), 0) + 2 * error)
+        seen = np.where(found, size + error / 2, np.maximum(size - abs(shift), 0) + 2 * error)
         scale = np.maximum(scale * seen, least[places])
         # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
-        spread[places[found]] = np.minimum(scale, spread[places])[found]
+        room = np.maximum(np.minimum(mean - low, high - mean), least)[places]
+        spread[places[found]] = np.minimum(_deviation(scale, room), spread[places])[found]
         places, scale = places[~found], scale[~found]
 
     ends = np.cumsum([design.size for design in designs])[:-1]
     parts = (np.split(values, ends) for values in (mean, np.maximum(spread, least), weight))
     return [Profile(*each) for each in zip(*parts, strict=True)]
+
+
+def _deviation(absolute: Floats, room: Floats) -> Floats:
+    """The standard deviation of a log-normal with this mean absolute deviation, whose mean is `room` from its bound.
+
+    Far from a bound that is the normal's. Near one it allows for the long tail that such a column must have.
+    """
+    shape = math.sqrt(8) * erfinv(np.minimum(absolute / room / 2, 0.99))
+    deviation: Floats = np.maximum(room * np.sqrt(np.expm1(shape**2)), absolute)
+    return deviation
 
 
 def _tallies(design: Design) -> list[TotalsQuery]:
