@@ -93,7 +93,7 @@ def _coded(
         coder.numbers.refuse_mixed_marks()
         tallies += coded.tallies
         report.empty_rows += coded.empty_rows
-        report.rows_over_max_rows += len(coded.rows)
+        report.rows_over_max_rows += len(coded.rows)  # Until `read_rows` takes off those that are kept.
         yield coded.rows
     coder.numbers.refuse_doubts()
     report.cells_clamped, report.cells_empty, report.cells_undeclared = tallies.sum(axis=0).tolist()

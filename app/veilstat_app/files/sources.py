@@ -66,7 +66,8 @@ class ParquetFile:
         with _explained("Parquet"):
             for batch in self._file.iter_batches(length, columns=names, use_threads=False):
                 batch.validate(full=True)
-                yield Chunk([batch[name] for name in names], np.arange(start, start + len(batch)))
+                cells = dict(zip(batch.schema.names, batch.columns, strict=True))
+                yield Chunk([cells[name] for name in names], np.arange(start, start + len(batch)))
                 start += len(batch)
 
 

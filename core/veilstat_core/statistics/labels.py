@@ -23,7 +23,7 @@ MAX_LABELS = 256
 _LENGTH_SHARE, _GROWTH_SHARE, _CHECK_SHARE = 0.07, 0.78, 0.15
 _FALSE_CHILDREN = 0.4
 """How many empty cells pass, on average, among the 256 that follow a prefix. Below 1, false branches die out."""
-_FALSE_LABELS = 1e-6
+_FALSE_LABELS = 1e-8
 """The chance that the result has a label that nobody has."""
 
 
