@@ -150,3 +150,13 @@ def test_a_refusal_is_free_and_says_what_would_work(data, change, advice):
 def test_too_much_work_is_refused(steward):
     huge = steward.load(FRAME, public_rows=2 * 10**9)
     assert '"ball"' in refused(huge.ask("means", columns=PAIR, method="kashin", epsilon=1))
+
+
+def test_a_fitted_region_is_announced_with_a_bound_for_its_noise_alone(steward):
+    loose = steward.load(
+        FRAME[["x", "age"]], {name: {"type": "float", "min": -1e4, "max": 1e4} for name in ("x", "age")}
+    )
+    result = loose.result("means", columns=["x", "age"], rho=100)
+    assert result["clipped"]["fitted_region"]
+    assert result["clipped"]["noise_bound"] <= result["error_bound"] < 10
+    assert "fitted_region" not in loose.result("means", columns=["x", "age"], accuracy=5)["clipped"]

@@ -14,6 +14,7 @@ from veilstat_core.data.expressions import Expression
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Column
 from veilstat_core.means.auto import auto_mean
+from veilstat_core.means.coordinates import Ball
 from veilstat_core.means.embedding import Embedding
 from veilstat_core.means.estimator import Estimator, Mean
 from veilstat_core.means.matching import Matching
@@ -50,19 +51,30 @@ class Selection:
 
 
 class MeansJob(Job):
-    method: str
-    work: float
-    """About how many operations each row costs."""
+    """Without a radius, `estimator` works about the middle of the declared bounds, in a ball that holds them."""
 
-    def __init__(self, selection: Selection) -> None:
-        self._selection, self._where = selection, selection.predicate
+    def __init__(self, selection: Selection, method: str, estimator: Estimator, accuracy: float | None) -> None:
+        self._selection, self._method, self._estimator, self._accuracy = selection, method, estimator, accuracy
+        self._where, bounds = selection.predicate, selection.bounds
+        self._centre = bounds.middle * (selection.radius is None)
+        self._radius = selection.radius or max(estimator.enclosing(bounds.high - self._centre), 1e-30)
         self._vectors = Vectors.of_columns(selection.columns)
-        self._support = selection.bounds.clipped(selection.radius or math.inf)
+        self._support = bounds.clipped(selection.radius or math.inf)
         self.columns = frozenset(selection.columns) | (selection.where.columns if selection.where else frozenset())
 
     def expected_error(self, oracle: Oracle) -> float | None:
         rows = self._selection.assumed_rows
         return None if rows is None else self._forecast(Matching(oracle, self._where, rows))
+
+    def outline(self, oracle: Oracle) -> Result:
+        rows = self._selection.assumed_rows or oracle.population.people
+        error = self._accuracy or max(self._forecast(Matching(oracle, self._where, rows)), 1e-12 * self._radius)
+        return {"method": self._method, "plan": {"error": error} | self._estimator.plan(error / self._radius).outline()}
+
+    @property
+    def work(self) -> float:
+        """About how many operations each row costs."""
+        return self._estimator.work
 
     @abstractmethod
     def _forecast(self, matching: Matching) -> float: ...
@@ -74,7 +86,7 @@ class MeansJob(Job):
             "columns": list(self._selection.columns),
             "mean": mean.value.tolist(),
             "error_bound": float(mean.error),
-            "method": self.method,
+            "method": self._method,
             "clipped": rule | (clipped or {}),
         }
 
@@ -84,51 +96,36 @@ class MeansJob(Job):
 
 
 class AutoJob(MeansJob):
-    method = "auto"
+    """Its plan is that of `Ball`. An accuracy must be promised from public facts, so with one it fits no region."""
 
-    def __init__(self, selection: Selection, *, adapt: bool) -> None:
-        super().__init__(selection)
-        self._adapt, self.work = adapt, 80 * len(selection.columns)
+    def __init__(self, selection: Selection, accuracy: float | None) -> None:
+        super().__init__(selection, "auto", Ball(len(selection.columns), selection.norm), accuracy)
         radius, norm = self._support.radius, selection.norm
         if radius < math.inf:
             self._vectors = self._vectors.map(lambda values: clip_to_unit_ball(values, radius, norm) * radius)
 
+    @property
+    def work(self) -> float:
+        return 8 * super().work
+
     def run(self, oracle: Oracle) -> Result:
-        mean = auto_mean(Matching(oracle, self._where), self._vectors, self._support, adapt=self._adapt)
+        mean = auto_mean(Matching(oracle, self._where), self._vectors, self._support, adapt=self._accuracy is None)
         shown = self._in_bounds(mean)
         fitted = {"fitted_region": True, "noise_bound": min(mean.error - mean.clipping, shown.error)}
         return self._result(shown, fitted if mean.clipping else None)
-
-    def outline(self, oracle: Oracle) -> Result:
-        return {"method": self.method}
 
     def _forecast(self, matching: Matching) -> float:
         return auto_mean(matching, self._vectors, self._support, adapt=False).error
 
 
 class NamedJob(MeansJob):
-    """Without a radius, the method works about the middle of the declared bounds, in a ball that holds them."""
-
-    def __init__(self, selection: Selection, method: str, estimator: Estimator, accuracy: float | None) -> None:
-        super().__init__(selection)
-        self.method, self.work, self._estimator, self._accuracy = method, estimator.work, estimator, accuracy
-        bounds = selection.bounds
-        self._centre = centre = bounds.middle * (selection.radius is None)
-        self._radius = selection.radius or max(estimator.enclosing(bounds.high - centre), 1e-30)
-        self._vectors = self._vectors.map(lambda values: values - centre)
-
     def run(self, oracle: Oracle) -> Result:
-        matching = Matching(oracle, self._where)
-        miscount = self._count(matching)
-        offset = self._estimator.estimate(matching.oracle, self._vectors, self._radius, matching.spend(matching.left))
-        mean = Mean(self._centre + offset.value, offset.error + miscount)
+        matching, centre = Matching(oracle, self._where), self._centre
+        miscount, offsets = self._count(matching), self._vectors.map(lambda values: values - centre)
+        offset = self._estimator.estimate(matching.oracle, offsets, self._radius, matching.spend(matching.left))
+        mean = Mean(centre + offset.value, offset.error + miscount)
         # In a body's norm, the nearest point within the bounds can be further from the truth.
         return self._result(mean if isinstance(self._estimator, Embedding) else self._in_bounds(mean))
-
-    def outline(self, oracle: Oracle) -> Result:
-        rows = self._selection.assumed_rows or oracle.population.people
-        error = self._accuracy or self._forecast(Matching(oracle, self._where, rows))
-        return {"method": self.method, "plan": {"error": error} | self._estimator.plan(error / self._radius).outline()}
 
     def _forecast(self, matching: Matching) -> float:
         return self._count(matching) + self._estimator.forecast(matching.oracle, self._radius, matching.left)

@@ -74,7 +74,7 @@ class MeansRequest(ReleaseRequest):
             )
         job: MeansJob
         if self.method == "auto":
-            job = AutoJob(selection, adapt=self.accuracy is None)
+            job = AutoJob(selection, self.accuracy)
         else:
             job = NamedJob(selection, self.method, self._estimator(), self.accuracy)
         work = job.work * facts.population.people * facts.population.max_rows

@@ -30,7 +30,7 @@ _STANDS_OUT = 0.9995
 @dataclass(frozen=True)
 class ShapedMean(Mean):
     clipping: float = 0.0
-    """The part of `error` that allows for rows outside a fitted region. It is 0 if no region was fitted."""
+    """The part of `error` that allows for what a fitted region cut from the rows. It is 0 if none was fitted."""
 
 
 def auto_mean(matching: Matching, vectors: Vectors, support: Support, *, adapt: bool = True) -> ShapedMean:
@@ -47,14 +47,14 @@ def auto_mean(matching: Matching, vectors: Vectors, support: Support, *, adapt: 
         rough = support.clamp(safe.centre + safe.offset(first.value))
         fitted = fitting.fit(safe, rough, length(first.error.deviation, safe.ball))
         distance = length(rough - (fitted or safe).centre, norm)
-    region, people = fitted or safe, matching.oracle.population.people
+    region, counted = fitted or safe, matching.oracle.population.people
     matching.balance(fitting.noise(region), distance)
     if fitted:
         mean = _split_mean(matching, vectors, fitted, support)
     else:
         answer = matching.oracle.ask(safe.query(vectors), matching.spend(matching.left))
         if first:
-            answer = _pooled(answer, first, people / matching.oracle.population.people)
+            answer = _pooled(answer, first, counted / matching.oracle.population.people)
         mean = ShapedMean(safe.offset(answer.value), norm_bound(safe.stretched(answer.error), norm, CONFIDENCE))
     distance = support.farthest(region.centre)
     if matching.assumed is None and matching.doubt < 1:
@@ -99,8 +99,9 @@ def _split_mean(matching: Matching, vectors: Vectors, inner: Region, support: Su
     threshold = norm_bound(rest_error, 2, _STANDS_OUT)
     dropped = (threshold / max(length(rest, 2), threshold)) ** 2
     confidence, remainder = (1 + CONFIDENCE) / 2, outer.offset(rest)
-    clipping = dropped * length(remainder, norm) + norm_bound(outer.stretched(rest_error), norm, confidence)
-    noise = norm_bound(inner.stretched(inside_error), norm, confidence)
+    rest_noise = norm_bound(outer.stretched(rest_error), norm, confidence)
+    noise = norm_bound(inner.stretched(inside_error), norm, confidence) + (1 - dropped) * rest_noise
+    clipping = dropped * (length(remainder, norm) + rest_noise)
     return ShapedMean(inner.offset(inside) + (1 - dropped) * remainder, noise + clipping, clipping)
 
 
