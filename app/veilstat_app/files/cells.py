@@ -36,7 +36,7 @@ def by_distinct(text: pa.Array, read: Callable[[str], float]) -> Floats:
     """`read` of each cell, called once for each distinct one. A null gives NaN."""
     coded = text.dictionary_encode()
     distinct = coded.dictionary.to_pylist()
-    codes = np.asarray(coded.indices.fill_null(len(distinct)))
+    codes = coded.indices.fill_null(len(distinct)).to_numpy()
     values = np.full(len(distinct) + 1, np.nan)
     for code, cell in enumerate(distinct):
         try:
@@ -44,7 +44,7 @@ def by_distinct(text: pa.Array, read: Callable[[str], float]) -> Floats:
         except Unreadable as fault:
             fault.index = int((codes == code).argmax())
             raise
-    return values[codes]
+    return np.asarray(values[codes])
 
 
 def holds(text: pa.Array, character: str) -> bool:

@@ -60,7 +60,7 @@ def read_spellings(cells: pa.Array, width: int) -> Array:
     text = pc.utf8_trim(pc.utf8_trim_whitespace(as_text(cells)), "\0").fill_null("").dictionary_encode()
     spelt = [cell.encode() for cell in text.dictionary.to_pylist()]
     fitting = np.array([cell if len(cell) <= width and b"\0" not in cell else b"" for cell in spelt], f"S{width}")
-    return fitting[np.asarray(text.indices)]
+    return np.asarray(fitting[text.indices.to_numpy()])
 
 
 def read_ids(cells: pa.Array) -> pa.Array:
