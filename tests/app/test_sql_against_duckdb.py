@@ -130,7 +130,9 @@ def test_garbled_sql_is_answered_or_refused():
     for seed in range(400):
         writer, chance = Writer(seed), random.Random(seed)
         sql = f"SELECT {writer.write('key')} AS g, {writer.write('aggregate')} AS v FROM t WHERE {writer.write('b', 1)}"
-        tokens = re.findall(r"'[^']*'|[\w.]+\(?|[<>=/]+|\S", Writer.ours(sql) + " GROUP BY g HAVING v > 1 ORDER BY 2 LIMIT 3")
+        tokens = re.findall(
+            r"'[^']*'|[\w.]+\(?|[<>=/]+|\S", Writer.ours(sql) + " GROUP BY g HAVING v > 1 ORDER BY 2 LIMIT 3"
+        )
         for _ in range(chance.randint(1, 2)):
             place = chance.randrange(len(tokens))
             tokens[place : place + chance.randint(0, 1)] = chance.choices(words, k=chance.randint(0, 1))

@@ -107,8 +107,8 @@ def test_a_sessions_intervals_cover(steward):
 
 EVERYTHING = (
     "SELECT won, COUNT(*), SUM(age), SUM(-y), AVG(x), VAR_SAMP(x), STDDEV(k), CORR(x, y), COVAR_SAMP(x, 1e90 * y), "
-    "MEDIAN(x), QUANTILE_CONT(1 / x, 1), QUANTILE_DISC(d, 0), AVG(7), SUM(NULL), MEDIAN(2), VAR_POP(y * 1e-300), "
-    "SUM(x) / (COUNT(*) - 1), LN(-1 - COUNT(*)) FROM t GROUP BY won"
+    "MEDIAN(x), QUANTILE_CONT(1 / x, 1), QUANTILE_DISC(d, 0), AVG(7), SUM(1e99), SUM(NULL), MEDIAN(2), "
+    "VAR_POP(y * 1e-300), SUM(x) / (COUNT(*) - 1), LN(-1 - COUNT(*)) FROM t GROUP BY won"
 )
 
 

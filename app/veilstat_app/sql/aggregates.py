@@ -8,12 +8,14 @@ from sqlglot import exp
 from veilstat_app.sql.expressions import Translator, arguments, function_key
 from veilstat_app.sql.functions import AGGREGATE_NAMES, number
 from veilstat_core.data.expressions import Expression
-from veilstat_core.data.expressions.conditions import all_of, missing, together
+from veilstat_core.data.expressions.conditions import all_of, missing
+from veilstat_core.data.expressions.logic import together
 from veilstat_core.data.expressions.nodes import TRUE
 from veilstat_core.data.expressions.types import expect
 from veilstat_core.errors import Invalid
 from veilstat_core.queries.base import check_bound
-from veilstat_core.statistics.moments import Correlation, Covariance, Mean, Moment, RowCount, ValueSum
+from veilstat_core.statistics.covariances import Correlation, Covariance
+from veilstat_core.statistics.moments import Mean, Moment, RowCount, ValueSum
 from veilstat_core.statistics.quantiles import Quantile
 from veilstat_core.statistics.summary import Statistic
 from veilstat_core.statistics.totals import Variable

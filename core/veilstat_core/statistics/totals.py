@@ -13,6 +13,7 @@ from veilstat_core.data.expressions.nodes import TRUE
 from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
 from veilstat_core.queries.base import Predicate
 from veilstat_core.queries.paired import PairedTotalsQuery, from_both_ends
+from veilstat_core.queries.partition import PartitionQuery
 from veilstat_core.queries.totals import Count, Measure, Sum, TotalsQuery
 from veilstat_core.statistics.intervals import Noisy, combined
 
@@ -83,14 +84,16 @@ class Tally:
         demands: dict[Total, float] = defaultdict(float)
         for need in needs:
             for total, slope in need.items():
-                demands[total] += (slope / sum(need.values())) ** 2
+                demands[total] += max(slope / sum(need.values()), 1e-6) ** 2
         self._root = 1 / 3 if oracle.kind == "pure" else 1 / 2
         self.weight: float = sum(demand**self._root for demand in demands.values())
         """Its claim on the budget, where one statistic alone claims about 1."""
 
         # A locally private count of everyone is far noisier than the public one.
         everyone = where == TRUE and grouping.count == 1 and oracle.population.max_rows == 1
-        self._known = oracle.kind == "local" and everyone and len(demands) > 1 and bool(demands.pop(Total(TRUE), 0))
+        self._known = oracle.kind == "local" and everyone and Total(TRUE) in demands and len(demands) > 1
+        if self._known:
+            del demands[Total(TRUE)]
 
         filters = {total.where for total in demands}
         self._common = filters.pop() if len(filters) == 1 else TRUE
@@ -100,7 +103,7 @@ class Tally:
         for total in sorted(demands, key=lambda total: len(total.factors) != 1):
             if total not in self._recipes:
                 self._add(total, demands)
-        kind = PairedTotalsQuery if oracle.kind == "pure" else TotalsQuery
+        kind = {"pure": PairedTotalsQuery, "local": PartitionQuery}.get(oracle.kind, TotalsQuery)
         group = grouping.places if grouping.keys else None
         query = kind(self._measures, group, grouping.count, where=predicate(where))
         self._query = query.restricted(predicate(self._common))

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from veilstat_core.arrays import Floats
-from veilstat_core.data.expressions.conditions import negation, together
+from veilstat_core.data.expressions.conditions import negation
+from veilstat_core.data.expressions.logic import together
 from veilstat_core.data.expressions.nodes import Constant, Expression, Known, folded
 from veilstat_core.data.expressions.ranges import Range, join
 from veilstat_core.data.expressions.types import common, expect

@@ -52,9 +52,11 @@ class Key:
 
     def _search(self, values: Floats) -> Array:
         last = len(self.levels) - 1
+        found: Array
         if self._step:
-            return np.fmin(abs(values - (self.levels[0] - self._step / 2)) * (1 / self._step), last)
-        found: Array = np.maximum(positions(self.levels[:last], values), np.isnan(values) * np.uint32(last))
+            found = np.fmin(abs(values - (self.levels[0] - self._step / 2)) * (1 / self._step), last)
+        else:
+            found = np.maximum(positions(self.levels[:last], values), np.isnan(values) * np.uint32(last))
         return found
 
 

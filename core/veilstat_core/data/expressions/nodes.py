@@ -17,7 +17,6 @@ from veilstat_core.data.expressions.ranges import NULL, Range
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import EPOCH, Column
 from veilstat_core.errors import Invalid
-from veilstat_core.queries.base import check_bound
 
 MAX_STEPS = 1_000
 MAX_LEVELS = 2**16
@@ -75,13 +74,6 @@ class Expression(ABC):
             return self.range
         found = self._range(known)
         return found.meet(known[self]) if self in known else found
-
-    def bounds(self, where: "Expression | None" = None) -> tuple[float, float]:
-        """A clip that changes no value on the rows where `where` holds, or `Invalid` if there is none."""
-        found = self.within(where.implies() if where else {})
-        low, high = (0.0, 0.0) if found.empty else found[:2]
-        check_bound(max(-low, high))
-        return low, high
 
     def implies(self) -> Known:
         """What is known of a row for which this condition holds."""
