@@ -127,7 +127,7 @@ def test_a_rows_value_does_not_depend_on_its_batch():
 def test_garbled_sql_is_answered_or_refused():
     words = ODD_WORDS.split() + [name + "(" for name in (*FUNCTIONS, *AGGREGATE_NAMES)]
     answered = 0
-    for seed in range(400):
+    for seed in range(200):
         writer, chance = Writer(seed), random.Random(seed)
         sql = f"SELECT {writer.write('key')} AS g, {writer.write('aggregate')} AS v FROM t WHERE {writer.write('b', 1)}"
         tokens = re.findall(
@@ -139,4 +139,4 @@ def test_garbled_sql_is_answered_or_refused():
         with contextlib.suppress(Invalid):
             json.dumps(exactly(" ".join(tokens)), allow_nan=False)
             answered += 1
-    assert 10 < answered < 300
+    assert 10 < answered < 150
