@@ -71,7 +71,7 @@ class LinearModel(Model):
 
     def describe(self, x: Floats, errors: Errors | None) -> Result:
         outputs, names = self.objective.loss.outputs, self.features.names
-        own = np.kron(np.eye(outputs), self.unit * self.features.conversion())
+        own = np.kron(np.eye(outputs), self.unit * self.features.conversion()).astype(np.float64)
         origins = np.tile([0] * len(names) + [self.origin], outputs)
 
         def named(flat: Sequence[Any]) -> Result:

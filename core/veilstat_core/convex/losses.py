@@ -81,7 +81,10 @@ class _Scalar(Curved):
 
 
 def sigmoid(values: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(values, -300, 300)))
+    odds: Floats = np.clip(values, -300, 300)
+    np.exp(odds, out=odds)
+    odds /= 1 + odds
+    return odds
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,10 @@ class Logistic(_Scalar):
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
         score: Floats = scores[0]
-        return np.maximum(score, 0) - np.multiply(targets[0], score) + np.log1p(np.exp(-np.minimum(abs(score), 300)))
+        result: Floats = (
+            np.maximum(score, 0) - np.multiply(targets[0], score) + np.log1p(np.exp(-np.minimum(abs(score), 300)))
+        )
+        return result
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         return sigmoid(scores) - targets
@@ -116,7 +122,8 @@ class Squared(_Scalar):
     """Half the squared residual."""
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
-        return np.square((scores - targets)[0], dtype=np.float64) / 2
+        result: Floats = np.square((scores - targets)[0], dtype=np.float64) / 2
+        return result
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         return scores - targets
@@ -168,7 +175,8 @@ class Huber(Kinked):
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         reach = max(self.delta, width)
-        return np.clip(scores - targets, -reach, reach) * (self.delta / reach)
+        result: Floats = np.clip(scores - targets, -reach, reach) * (self.delta / reach)
+        return result
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         reach = max(self.delta, width)
@@ -190,7 +198,8 @@ class _TwoSlopes(Kinked):
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         (first, rise), gaps = self._sides(targets), self.gaps(scores, targets)
-        return first + rise / 2 * (1 + (np.clip(gaps / width, -1, 1) if width else np.sign(gaps)))
+        result: Floats = first + rise / 2 * (1 + (np.clip(gaps / width, -1, 1) if width else np.sign(gaps)))
+        return result
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         return (abs(self.gaps(scores, targets)) <= width) * (self._sides(targets)[1] / 2 / width)
@@ -263,7 +272,8 @@ class Multinomial(Curved):
 
     def steepest(self, scores: Floats) -> Floats:
         chances = self._chances(scores)
-        return np.sqrt(1 + total(chances**2) - 2 * chances.min(axis=0), dtype=np.float64)
+        result: Floats = np.sqrt(1 + total(chances**2) - 2 * chances.min(axis=0), dtype=np.float64)
+        return result
 
     def start(self, mean: Floats) -> Floats:
         return np.log(mean) - float(np.log(mean).mean())
@@ -287,7 +297,8 @@ class Distance(Loss):
         return np.sqrt(total((scores - targets) ** 2))
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
-        return (scores - targets) / np.maximum(self.values(scores, targets), 1e-100)
+        result: Floats = (scores - targets) / np.maximum(self.values(scores, targets), 1e-100)
+        return result
 
     def bounds(self, scores: Span, targets: Span) -> Bounds:
         farthest = np.maximum(scores[1] - targets[0], targets[1] - scores[0])

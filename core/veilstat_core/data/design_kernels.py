@@ -30,10 +30,11 @@ def add_products(numbers: Floats, places: Array, codes: Array, weights: Floats, 
             weight, values = weights[places[j]], numbers[j, start : start + _RUN]
             for i in range(len(run)):
                 run[i] += weight * values[i]
+    for i in range(len(out) if len(codes) else 0):
+        total = out[i]
         for j in range(len(codes)):
-            levels = codes[j, start : start + _RUN]
-            for i in range(len(run)):
-                run[i] += weights[levels[i]]
+            total += weights[codes[j, i]]
+        out[i] = total
 
 
 @kernel(*_BLOCK, reads("float64", 2), writes("float64"))
@@ -63,7 +64,7 @@ def add_quadratic_forms(numbers: Floats, places: Array, codes: Array, form: Floa
 def add_rows(numbers: Floats, places: Array, codes: Array, factors: Floats, sums: Ints) -> None:
     """Add each row times its factor, every entry rounded to a whole number."""
     for j in range(len(places)):
-        total, values = 0, numbers[j]
+        total, values = np.int64(0), numbers[j]
         for i in range(len(factors)):
             total += np.int64(np.rint(factors[i] * values[i]))
         sums[places[j]] += total
@@ -81,7 +82,7 @@ def add_outer_products(numbers: Floats, places: Array, codes: Array, factors: Fl
         for j in range(len(places)):
             values = numbers[j, start : start + _RUN]
             for k in range(j + 1):
-                total, others = 0, numbers[k, start : start + _RUN]
+                total, others = np.int64(0), numbers[k, start : start + _RUN]
                 for i in range(len(run)):
                     total += np.int64(np.rint(run[i] * values[i] * others[i]))
                 sums[places[j], places[k]] += total

@@ -71,7 +71,8 @@ class Whitening:
     def _lengths(self, rows: Rows) -> Floats:
         squares = np.full(len(rows), self._rounding)
         design_kernels.add_quadratic_forms(*self.design.block(rows), self._form, squares)
-        return np.sqrt(np.maximum(squares, _SHORTEST**2, out=squares), out=squares)
+        result: Floats = np.sqrt(np.maximum(squares, _SHORTEST**2, out=squares), out=squares)
+        return result
 
 
 @kernel(reads("float64", 2), reads("float64"), reads("float64"), "float64", writes("float64", 2))

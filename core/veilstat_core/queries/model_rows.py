@@ -8,7 +8,7 @@ import numpy as np
 
 from veilstat_core.arrays import Floats, Ints
 from veilstat_core.convex.losses import Curved, Kinked, Loss, total
-from veilstat_core.data.design import Design
+from veilstat_core.data.design import Design, Number
 from veilstat_core.data.rows import Rows
 from veilstat_core.queries.base import RowFunction
 from veilstat_core.queries.linear import Whitening
@@ -118,12 +118,12 @@ class Standardized:
     folded: bool
 
     def __call__(self, rows: Rows) -> Floats:
-        numbers = [values for design in self.designs for values in design.block(rows).numbers]
-        spans = np.concatenate([design.spans for design in self.designs])[self.places]
-        chosen = np.cumsum(np.concatenate([design.numeric for design in self.designs]))[self.places] - 1
-        out = np.empty((1 + self.folded, len(chosen), len(rows)))
-        for values, number, span, centre, scale in zip(out[0], chosen, spans, self.centre, self.scale, strict=True):
-            np.subtract(numbers[number], centre / span, out=values)
-            values *= span / scale
+        terms = [term for design in self.designs for term in design.terms for _ in range(term.size)]
+        out = np.empty((1 + self.folded, len(self.places), len(rows)))
+        for values, place in zip(out[0], self.places, strict=True):
+            if isinstance(term := terms[place], Number):
+                term.clamped(rows, values)
+        out[0] -= self.centre[:, None]
+        out[0] /= self.scale[:, None]
         np.abs(out[:1], out=out[1:])
-        return out.reshape(len(out) * len(chosen), len(rows)).T
+        return out.reshape(len(out) * len(self.places), len(rows)).T

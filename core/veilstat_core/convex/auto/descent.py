@@ -67,7 +67,8 @@ class Newton:
     def determined(self, prior: Floats) -> Floats:
         """For each coordinate, the share of its posterior precision that does not come from `prior`."""
         variances = (self.basis * cho_solve(self._factor, self.basis)).sum(axis=0)
-        return np.clip(1 - prior * variances, 0, 1)
+        result: Floats = np.clip(1 - prior * variances, 0, 1)
+        return result
 
     def correct(self, before: Reading, after: Reading) -> bool:
         """A damped BFGS update, if the gradient changed by clearly more or less than the curvature foretold."""
@@ -78,7 +79,7 @@ class Newton:
         if miss @ miss <= chance or bend < 1e-200:
             return False
         miss *= 1 - chance / (miss @ miss)
-        change = foretold + miss * (0.75 * bend / max(-(step @ miss), 0.75 * bend))
+        change = foretold + miss * (0.75 * bend / max(-float(step @ miss), 0.75 * bend))
         updated = curvature - np.outer(foretold, foretold / bend) + np.outer(change, change / (step @ change))
         self.geometry.curvature = (updated + updated.T) / 2 + 1e-12 * np.trace(curvature) * np.eye(len(step))
         self._prepare()

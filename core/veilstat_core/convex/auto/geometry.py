@@ -34,7 +34,7 @@ class Geometry:
         constant = (np.arange(design.size) == design.size - 1) & design.intercept
         order = np.lexsort((-profile.weight, ~constant))
         moments = np.diag(np.where(constant, 0, profile.spread**2)) + np.outer(profile.mean, profile.mean)
-        self._rank, self._weight, self._gains = np.argsort(order), profile.weight, gains
+        self._rank, self._mean, self._weight, self._gains = np.argsort(order), profile.mean, profile.weight, gains
         self.whitening = Whitening(design, _inverse_root(moments[np.ix_(order, order)])[:, self._rank])
         self.outputs, self.size, self.measured = len(gains), design.size, 1
         self.curvature: Floats = curvature * np.eye(self.outputs * self.size)
@@ -57,13 +57,21 @@ class Geometry:
 
     @property
     def overlap(self) -> int:
-        """How many terms have no measured curvature. If they all move together, the true one is that many times ours."""
+        """How many terms have no measured curvature. If they move together, the true one is that many times ours."""
         return int((np.minimum.reduceat(self._rank, self.whitening.design.starts) >= self.measured).sum())
 
-    @property
-    def known(self) -> Mask:
-        """The design's common coordinates, if the curvature of them all was measured."""
-        return (self._weight > _COMMON) & (self.measured >= self._common)
+    def level_lengths(self) -> Floats:
+        """The whitened length of a typical row at each common level or flag, and 0 for other coordinates."""
+        design, mean = self.whitening.design, self._mean
+        term = np.repeat(design.starts, [each.size for each in design.terms])
+        rarer = np.where(design.numeric & (2 * mean > design.low + design.high), design.low, design.high)
+        rows = np.where(term[:, None] == term, np.diag(rarer), mean)
+        lengths = np.sqrt(((rows @ self.whitening.matrix.T) ** 2).sum(axis=1) + self.effective - 1)
+        return np.where(np.isfinite(self._weight) & (self._weight > _COMMON), lengths, 0)
+
+    def known(self, longest: float) -> Mask:
+        """The common coordinates whose rows are at most that long, if the curvature of all common ones was measured."""
+        return (self._weight > _COMMON) & (self.level_lengths() <= longest) & (self.measured >= self._common)
 
     def choose_measured(self, purse: Purse, share: float) -> float:
         """Settle on as many coordinates as noise allows. Returns the `doubt` to expect if all rows are alike."""

@@ -47,7 +47,9 @@ def reference_coding(design: Design, profile: Profile, outputs: int) -> Floats:
     return np.kron(classes, coding).astype(np.float64)
 
 
-def errors(newton: Newton, reading: Reading, correction: Floats, coding: Floats, l2: float, sampling: float) -> Errors:
+def errors(
+    newton: Newton, reading: Reading, correction: Floats, coding: Floats, l2: float, sampling: float, known: Mask
+) -> Errors:
     """The sandwich formula, for a gradient whose variance is privacy noise plus `sampling` times the curvature.
 
     `correction` is added to the estimate. Without an l2 penalty, the errors are for x after `coding`.
@@ -67,7 +69,7 @@ def errors(newton: Newton, reading: Reading, correction: Floats, coding: Floats,
     centre = correction + reading.x - response @ (reading.gradient + l2 * basis @ reading.x)
     spread = response @ axes * np.sqrt(reading.noise**2 + sampling * np.maximum(values, 1e-9 * level))
     shown = identity if l2 else coding
-    return Errors(shown @ centre, shown @ spread, np.tile(geometry.known, geometry.outputs))
+    return Errors(shown @ centre, shown @ spread, np.tile(known, geometry.outputs))
 
 
 def stands_out(newton: Newton, reading: Reading, intercept: bool) -> bool:

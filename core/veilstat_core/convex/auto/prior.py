@@ -27,7 +27,8 @@ class Prior:
     @property
     def precision(self) -> Floats:
         """For each coordinate of x. The intercept's is 0."""
-        return self._bound * self._units**2 / self._variances
+        result: Floats = self._bound * self._units**2 / self._variances
+        return result
 
     def learn(self, x: Floats, determined: Floats) -> None:
         """MacKay's update, given how far each coordinate was set by the data (1) and not by the prior (0)."""

@@ -27,4 +27,5 @@ def score(objective: MeanLoss, x: Floats, purse: Purse) -> Score:
     answer = purse.ask(objective.values(x[None]).within(clip, 1), purse.left)
     value, radius = float(answer.value[0]), float(answer.error.radius()[0])
     floor = min(max(least, -clip), clip)
-    return Score(*(min(max(end, floor), clip) for end in (value, value - radius, value + radius)), clip)
+    middle, low, high = (min(max(end, floor), clip) for end in (value, value - radius, value + radius))
+    return Score(middle, low, high, clip)

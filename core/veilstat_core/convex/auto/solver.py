@@ -100,8 +100,11 @@ class _Run:
             coding = inference.reference_coding(design, self.profile, self.loss.outputs)
         if self.free and self.curved and self.loss.smooth and purse.oracle.kind != "exact":
             dispersion = 1.0 if self.loss.saturates else self.mean_square / float(np.trace(self.geometry.curvature))
+            # Where most of a level's rows are clipped, its estimate is biased by more than an interval would show.
+            slope = 0.8 if self.loss.saturates else math.sqrt(self.mean_square / self.geometry.effective)
+            known = self.geometry.known(self.clip / max(slope, 1e-100))
             sampling = dispersion / purse.oracle.population.people
-            errors = inference.errors(newton, reading, correction, coding, self.penalty.l2, sampling)
+            errors = inference.errors(newton, reading, correction, coding, self.penalty.l2, sampling, known)
         x = coding @ (self.x + correction) if plain else self.x
         return Fit(x, self.steps, self._gradient(x), errors, inference.stands_out(newton, reading, design.intercept))
 
@@ -142,6 +145,9 @@ class _Run:
         if self.loss.saturates:
             # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
             self.clip = max(self.clip, 0.8 * self.start.slope * math.sqrt(geometry.effective))
+            # Clipping a level's rarer outcome biases its coefficient. Avoid that while noise is below sampling error.
+            affordable = math.sqrt(geometry.level / purse.oracle.population.people) / noise()
+            self.clip = max(self.clip, min(affordable, float(geometry.level_lengths().max())))
         deviation, spend = noise() * self.clip, purse.left - share if last else share
         blur = deviation * math.sqrt(steps * size) / self.start.slope
         if blur < _SHARP:

@@ -42,9 +42,9 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
     mean, noise = (low + high) / 2, np.zeros(len(spans))
 
     tallies = [tally for design in designs for tally in _tallies(design)]
-    for tally, places in zip(tallies, _level_places(terms), strict=True):
+    for tally, levels in zip(tallies, _level_places(terms), strict=True):
         answer = purse.ask(tally, _LEVELS_SHARE / len(tallies))
-        mean[places], noise[places] = answer.value, answer.error.deviation
+        mean[levels], noise[levels] = answer.value, answer.error.deviation
 
     places = np.flatnonzero(numeric & (high > low))
     if count := len(places):

@@ -1,0 +1,62 @@
+"""`auto` at realistic budgets. The noise is seeded, so each test always gives the same result."""
+
+import numpy as np
+import pytest
+
+from benchmarks.models import Task
+from benchmarks.shapes import coin, correlated, task
+from veilstat_core.convex.auto import minimize
+from veilstat_core.convex.domains import Everywhere
+from veilstat_core.data.table import MemoryTable
+from veilstat_core.oracles.conditioned import condition
+from veilstat_core.oracles.watched import Watched
+from veilstat_core.privacy.noise import Noise
+
+ROWS = 6000
+EFFECTS = np.array([0.8, -0.5, 0, 0.6, -0.4])
+
+
+@pytest.fixture(autouse=True)
+def seeded_noise(monkeypatch):
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(Noise, "draw", lambda noise, count: np.rint(rng.normal(0, noise.scale, count)).astype(np.int64))
+
+
+def drawn(rng, loss, bound=6):
+    numbers, codes = correlated(rng, ROWS, 3, 1), rng.choice(3, ROWS, p=[0.6, 0.35, 0.05])
+    scores = numbers @ EFFECTS[:3] + np.append(0, EFFECTS[3:])[codes] - 1
+    y = coin(rng, scores) if loss == "logistic" else scores + rng.normal(size=ROWS)
+    return task("drawn", numbers, [(-bound, 2 * bound)] * 3, [(codes, 3)], y)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+@pytest.mark.parametrize("epsilon", [0.6, 5])
+def test_intervals_cover_the_true_coefficients(loss, epsilon):
+    rng, hits, misses = np.random.default_rng(1), [], []
+    for _ in range(36):
+        table, name = drawn(rng, loss)
+        problem = Task(table, name)
+        fit = minimize(problem.objective, condition(problem.oracle(epsilon, False), None, 0.01), Everywhere())
+        unit = 2 * table.columns["y"]["max"] if loss == "squared" else 1
+        own = unit * np.diag([1 / 18] * 3 + [1] * 4)[[0, 1, 2, 4, 5]]
+        for ends, estimate, truth in zip(fit.errors.intervals(own, fit.x), own @ fit.x, EFFECTS, strict=True):
+            if ends:
+                hits.append(ends[0] <= truth <= ends[1])
+                misses.append((estimate - truth) / (ends[1] - ends[0]) * 3.92)
+    assert len(hits) >= 130
+    assert np.mean(hits) >= 0.92
+    assert np.std(misses) > 0.45, "the intervals are needlessly wide"
+
+
+@pytest.mark.parametrize(("loss", "bound"), [("logistic", 6), ("squared", 6), ("squared", 300)])
+def test_it_beats_tuned_gradient_descent(loss, bound):
+    problem = Task(*drawn(np.random.default_rng(2), loss, bound))
+    assert np.median([problem.ours(1, False) for _ in range(5)]) < problem.rival(1, False, runs=2)
+
+
+def test_it_spends_its_whole_allowance_and_pays_for_every_scan(monkeypatch):
+    problem, shares, scans, total = Task(*drawn(np.random.default_rng(3), "logistic")), [], [], MemoryTable.total
+    monkeypatch.setattr(MemoryTable, "total", lambda *call: scans.append(1) or total(*call))
+    minimize(problem.objective, Watched(problem.oracle(1, False), shares.append), Everywhere())
+    assert sum(shares) == pytest.approx(1)
+    assert len(scans) == len(shares)
