@@ -13,13 +13,18 @@ NUMBERS = ["age", "hours_per_week"]
 MODEL = {"loss": "logistic", "target": "high_income", "features": ["age", "education_num", "sex"]}
 
 
+def adult() -> tuple[dict[str, Any], bytes]:
+    """The table's declaration, and its rows as gzipped CSV."""
+    here = files("veilstat_app.demo")
+    return json.loads((here / "adult.json").read_text()), (here / "adult.csv.gz").read_bytes()
+
+
 def set_up(url: str, steward_key: str) -> str:
     """Load Adult and grant half of its budget to a new analyst, whose key is returned."""
-    here = files("veilstat_app.demo")
-    declaration = json.loads((here / "adult.json").read_text())
+    declaration, file = adult()
     with _client(url, steward_key) as steward:
         steward.post("/v1/datasets", json={"name": "adult", "budget": {"epsilon": 40, "delta": 1e-6}, **declaration})
-        report = steward.put(f"{DATASET}/data", content=(here / "adult.csv.gz").read_bytes()).json()
+        report = steward.put(f"{DATASET}/data", content=file).json()
         key: str = steward.post("/v1/analysts", json={"name": "analyst"}).json()["key"]
         steward.put(f"{DATASET}/grants/analyst", json={"share": 0.5})
     echo(f"\nThe steward loaded {report['rows']:,} rows of {declaration['description']}.")
