@@ -111,6 +111,7 @@ def test_a_quote_shows_the_plan(data):
     assert (quote["plan"]["queries"], quote["plan"]["tolerance"]) == (2, pytest.approx(0.02 / 2**0.5))
     assert 100 < quote["plan"]["people_at_rho_1"] < 1000 < quote["plan"]["people_at_local_epsilon_1"]
     assert data.result("means", columns=PAIR, where="won", epsilon=1, quote=True)["expected_error"] is None
+    assert data.result("means", columns=PAIR, radius=1, accuracy=1e300, quote=True)["plan"]["error"] == 1
     assert ok(data.ask("means", columns=PAIR, epsilon=1, dummy=True))["status"] == "dummy"
     assert data.spent() == before
 
@@ -156,7 +157,7 @@ def test_a_fitted_region_is_announced_with_a_bound_for_its_noise_alone(steward):
     loose = steward.load(
         FRAME[["x", "age"]], {name: {"type": "float", "min": -1e4, "max": 1e4} for name in ("x", "age")}
     )
-    result = loose.result("means", columns=["x", "age"], rho=100)
+    result = loose.result("means", columns=["x", "age"], rho=2000)
     assert result["clipped"]["fitted_region"]
     assert result["clipped"]["noise_bound"] <= result["error_bound"] < 10
     assert "fitted_region" not in loose.result("means", columns=["x", "age"], accuracy=5)["clipped"]

@@ -68,8 +68,11 @@ class MeansJob(Job):
 
     def outline(self, oracle: Oracle) -> Result:
         rows = self._selection.assumed_rows or oracle.population.people
-        error = self._accuracy or max(self._forecast(Matching(oracle, self._where, rows)), 1e-12 * self._radius)
-        return {"method": self._method, "plan": {"error": error} | self._estimator.plan(error / self._radius).outline()}
+        error = self._accuracy or self._forecast(Matching(oracle, self._where, rows))
+        # Answering the centre is never off by more than the radius, so no plan is for more than that.
+        relative = min(max(error / self._radius, 1e-12), self._estimator.reach)
+        plan = {"error": relative * self._radius} | self._estimator.plan(relative).outline()
+        return {"method": self._method, "plan": plan}
 
     @property
     def work(self) -> float:
