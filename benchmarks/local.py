@@ -95,7 +95,8 @@ def histograms():
     for categories, epsilon in HISTOGRAMS:
         errors = {"ours": measured(on_a_table, categories, epsilon, 2000, 20_000 // categories)[0]}
         errors |= {
-            name: measured(way, categories, epsilon, 400, max(4000 // categories, 10))[0] for name, way in peers().items()
+            name: measured(way, categories, epsilon, 400, max(4000 // categories, 10))[0]
+            for name, way in peers().items()
         }
         optimum = subset_selection_variance(categories, epsilon)
         print(categories, epsilon, f"{optimum:.3g}", *(f"{name} {error:.3g}" for name, error in errors.items()))
@@ -120,6 +121,7 @@ def vectors(people=2000):
 def speed():
     print("categories, epsilon, then CPU nanoseconds to make and tally one report")
     for categories, epsilon in HISTOGRAMS:
+        on_a_table(zipf(categories, 10), categories, epsilon)
         times = {"ours": measured(on_a_table, categories, epsilon, 500_000, 2)[1]}
         times |= {name: measured(way, categories, epsilon, 10_000, 1)[1] for name, way in peers().items()}
         print(categories, epsilon, *(f"{name} {seconds * 1e9:.0f}" for name, seconds in times.items()))

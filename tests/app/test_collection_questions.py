@@ -48,11 +48,10 @@ def test_bins_cover_every_type_of_column(steward):
     ]
 
 
-@pytest.mark.parametrize("method", ["auto", "mirror_descent"])
-def test_a_model_is_fitted_in_rounds_over_fresh_people(steward, method):
+def test_a_model_is_fitted_in_rounds_over_fresh_people(steward):
     survey, (frame, records) = Survey(steward, epsilon=30), sample_records(2000)
-    request = {"loss": "squared", "target": "age", "features": ["x"], "domain": {"type": "ball", "radius": 1}}
-    question = survey.ask("minimizations", **request, method=method, people=2000)
+    request = {"loss": "squared", "target": "age", "features": ["x"]}
+    question = survey.ask("minimizations", **request, people=2000)
     survey.answer(records)
     done = survey.question(question)
     assert (done["status"], done["reports"], survey.counts()["reported"]) == ("done", 2000, 2000)
@@ -62,6 +61,16 @@ def test_a_model_is_fitted_in_rounds_over_fresh_people(steward, method):
         frame.x.isna(), model["coefficients"]["x IS NULL"], model["coefficients"]["x"] * frame.x
     )
     assert np.mean((predicted - frame.age) ** 2) < 0.9 * frame.age.var()
+
+
+@pytest.mark.parametrize("method", ["mirror_descent", "accelerated", "dual_gradient"])
+def test_the_papers_methods_run_on_devices(steward, method):
+    survey, request = Survey(steward, epsilon=30), {"loss": "squared", "target": "x", "penalty": {"l2": 1}}
+    question = survey.ask("minimizations", **request, method=method, people=120)
+    survey.answer([{"x": 8}] * 120)
+    done = survey.question(question)
+    assert (done["status"], done["reports"], done["result"]["method"]) == ("done", 120, method)
+    assert done["result"]["intercept"] == pytest.approx(4, abs=1.5)
 
 
 def test_stopping_keeps_what_was_gathered(either_steward):

@@ -19,7 +19,7 @@ from veilstat.device import BadTask, Collector, Ledger
 from veilstat_core.devices.task import Task
 
 ODD_VALUES = [None, np.nan, np.inf, -(10**400), "", "red", b"x", [], {}, pd.NA, pd.NaT, True, np.float32(3)]
-ODD_VALUES += [Decimal("sNaN"), Decimal(5), datetime.date.max, np.arange(3), 1j, object()]
+ODD_VALUES += [Decimal("sNaN"), Decimal(5), datetime.date.max, np.arange(3), 1j, np.timedelta64(1, "D"), object()]
 COLUMNS = {
     "number": {"type": "float", "min": 0, "max": 10},
     "day": {"type": "date", "min": "2020-01-01", "max": "2021-01-01"},

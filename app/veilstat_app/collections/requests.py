@@ -16,13 +16,13 @@ from veilstat_core.data.table import MAX_ROWS
 from veilstat_core.devices.functions import MAX_CELLS, Bins, Cell, Factor, Feature, Formula, Vector
 from veilstat_core.devices.task import Shape, Task
 from veilstat_core.errors import Invalid
-from veilstat_core.means.estimator import placeholder
 from veilstat_core.model import Model
 from veilstat_core.oracles.local.channels import for_vectors
 from veilstat_core.oracles.local.frequencies import frequency_options
 from veilstat_core.oracles.local.remote import Replay
 from veilstat_core.oracles.local.summary import Summary
 from veilstat_core.oracles.protocol import Uncertainty
+from veilstat_core.queries.vectors import Vectors
 from veilstat_core.statistics.intervals import Interval, Noisy
 from veilstat_core.statistics.moments import ratio
 
@@ -84,7 +84,7 @@ class MeansInquiry(Inquiry):
         nullable = [name for name, column in columns.items() if column.nullable]
         features = [_centred(Factor(column=name), column.low, column.high) for name, column in columns.items()]
         features += [_centred(Factor(column=name, test="present"), 0, 1) for name in nullable]
-        channel = for_vectors(placeholder(len(features)).within(1, math.inf), terms.epsilon)
+        channel = for_vectors(Vectors.of_matrix("", len(features)).within(1, math.inf), terms.epsilon)
         function, shape = (
             Vector(formula=Formula(features=features), scale=channel.scale[0]),
             Shape.of(channel.estimator.randomizer, len(features)),

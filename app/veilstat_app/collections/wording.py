@@ -75,7 +75,7 @@ class Wording:
         match function:
             case Standardized():
                 return Formula(features=self._standardized(function))
-            case Slopes(scored, gain, limit=None) if matrix is not None:
+            case Slopes(scored, float() | int() as gain) if matrix is not None:
                 wanted, matrix = "slopes", matrix * gain
             case Gradients(scored):
                 wanted = "slopes"

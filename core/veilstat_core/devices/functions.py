@@ -47,8 +47,8 @@ def coded(value: object, column: Column) -> float:
         if isinstance(column, DateColumn):
             value = (datetime.date.fromisoformat(str(value)[:10]) - EPOCH).days
         if isinstance(value, Real | Decimal | np.bool_) and value == value:
-            return float(min(max(value, column.low), column.high))  # type: ignore[type-var, arg-type]
-    except (ValueError, ArithmeticError):
+            return float(min(max(value, column.low), column.high))
+    except (ValueError, TypeError, ArithmeticError):
         pass
     return math.nan
 
@@ -162,7 +162,7 @@ class Formula(Model):
             elif self.scoring.wanted != "slopes":
                 vector = np.ones(1)
             vector = np.outer(self.scoring(codes, features), vector).ravel()
-        return np.nan_to_num(vector)
+        return np.nan_to_num(np.asarray(vector, np.float64))
 
 
 class Vector(Model):

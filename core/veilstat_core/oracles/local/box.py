@@ -50,7 +50,7 @@ class BoxEstimator:
             return np.concatenate([counts, centred.sum(axis=0), np.square(centred).sum(axis=0)])
         tally = np.zeros((3, window.size), np.int64)
         coordinates, values = window.coordinates(coins).ravel(), centred.ravel()
-        for sums, terms in zip(tally, (1, values, np.square(values)), strict=True):
+        for sums, terms in zip(tally, (np.ones_like(values), values, np.square(values)), strict=True):
             np.add.at(sums, coordinates, terms)
         return tally.ravel()
 
