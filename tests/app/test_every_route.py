@@ -22,6 +22,12 @@ FOR_ANALYSTS = {
         for end in ("budget", "releases", "exposure", "spending", "audit", "sessions", "sessions/{session_id}")
     ),
     *(f"POST /v1/datasets/{{name}}/{end}" for end in ("queries", "means", "minimizations", "halfspaces", "sessions")),
+    "GET /v1/collections",
+    *(f"GET /v1/collections/{{name}}{end}" for end in ("", "/budget", "/questions", "/questions/{question}")),
+    *(
+        f"POST /v1/collections/{{name}}/{end}"
+        for end in ("histograms", "means", "minimizations", "questions/{question}/stop")
+    ),
     "DELETE /v1/datasets/{name}/sessions/{session_id}",
     "GET /v1/datasets/{name}/sessions/{session_id}/rows",
     "GET /v1/releases/{release_id}",

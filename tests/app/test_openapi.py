@@ -5,7 +5,7 @@ import os
 
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
@@ -19,7 +19,7 @@ CHECKS = [
     checks.content_type_conformance,
     checks.response_schema_conformance,
 ]
-schema = schemathesis.pytest.from_fixture("described")
+FEW = settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 
 
 @pytest.fixture(scope="module")
@@ -35,16 +35,18 @@ def service(tmp_path_factory):
         yield steward
 
 
-@pytest.fixture(scope="module")
-def described(service):
-    return schemathesis.openapi.from_dict(service.http.get("/openapi.json").json())
+def test_no_fault_and_no_mismatch(service):
+    schema = schemathesis.openapi.from_dict(service.http.get("/openapi.json").json())
 
+    def send(case):
+        harmless = case.method in ("GET", "POST") and not case.path.endswith("/close")
+        if harmless and "name" in (case.path_parameters or {}):
+            case.path_parameters["name"] = "adult"
+        request = case.as_transport_kwargs(base_url="http://testserver", headers={"Authorization": f"Bearer {STEWARD_KEY}"})
+        request.pop("cookies", None)
+        case.validate_response(service.http.request(**request), checks=CHECKS)
 
-@schema.parametrize()
-@settings(max_examples=EXAMPLES, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
-def test_no_fault_and_no_mismatch(case, service):
-    harmless = case.method in ("GET", "POST") and not case.path.endswith("/close")
-    if harmless and "name" in (case.path_parameters or {}):
-        case.path_parameters["name"] = "adult"
-    request = case.as_transport_kwargs(base_url="http://testserver", headers={"Authorization": f"Bearer {STEWARD_KEY}"})
-    case.validate_response(service.http.request(**request), checks=CHECKS)
+    for found in schema.get_all_operations():
+        operation = found.ok()
+        for strategy in (*operation.get_strategies_from_examples(), operation.as_strategy()):
+            FEW(given(strategy)(send))()
