@@ -60,6 +60,10 @@ def answers(select, oracle, runs, schema=SAMPLE.schema, **request):
     return np.array([list(job.run(oracle())["rows"][0]["v"].values()) for _ in range(runs)], float).T
 
 
+def short(number, digits=3):
+    return f"{float(f'{number:.{digits}g}'):,g}"
+
+
 def rms(errors):
     return np.sqrt(np.mean(np.square(errors)))
 
@@ -76,8 +80,8 @@ def coverage(runs):
         cells = []
         for oracle in mechanisms.values():
             _, low, high = answers(select, oracle, runs)
-            cells.append(f"{np.mean((low <= truth) & (truth <= high)):.0%}, ±{np.median(high - low) / 2:,.3g}")
-        print(f"| `{select}` | {truth:,.5g} | {' | '.join(cells)} |", flush=True)
+            cells.append(f"{np.mean((low <= truth) & (truth <= high)):.0%}, ±{short(np.median(high - low) / 2)}")
+        print(f"| `{select}` | {short(truth, 5)} | {' | '.join(cells)} |", flush=True)
 
 
 def textbook(name, delta, draws=20_000):
@@ -114,9 +118,9 @@ def clips(runs):
             rms(answers(f"AVG({name})", central(1e-6), runs, schema, find_clip=find)[0] - WOMEN[name].mean())
             for find in (False, True)
         ]
-        print(f"| `{name}` | {top:,} | {found[0]:,.3g} | {found[1]:,.3g} |", flush=True)
+        print(f"| `{name}` | {top:,} | {short(found[0])} | {short(found[1])} |", flush=True)
 
 
 if __name__ == "__main__":
     for table in coverage, errors, clips:
-        table(int(sys.argv[1]) if sys.argv[1:] else 400)
+        table(int(sys.argv[1]) if sys.argv[1:] else 200)

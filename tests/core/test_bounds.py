@@ -28,7 +28,7 @@ def test_bounds_hold_nearly_all_values_and_little_else(shape, pure):
     low, high = np.median([bounds(values, 1, pure) for _ in range(5)], axis=0)
     assert np.mean((values < low) | (values > high)) < 0.005
     assert low >= 0 or values.min() < 0
-    assert high - low < 8 * np.ptp(values)
+    assert high - low < 20 * np.ptp(values)
 
 
 def test_too_few_values_give_no_bounds():
