@@ -1,4 +1,4 @@
-"""Transcript probabilities, summed exactly over the noise: the real comparison is private, and each broken one is not."""
+"""Transcript probabilities, summed exactly over the noise: the real comparison is private, broken ones are not."""
 
 import math
 from fractions import Fraction

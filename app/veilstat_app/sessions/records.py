@@ -42,7 +42,7 @@ class Session:
     revision: int
 
 
-_CALLER = sa.bindparam("caller")
+_CALLER = sa.bindparam("caller", type_=sa.Text)
 _VISIBLE = (
     sa.select(*(column for column in sessions.c if column.name != "secret"))
     .add_columns(releases.c.caller, releases.c.version, releases.c.units, releases.c.created_at)

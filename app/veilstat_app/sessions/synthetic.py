@@ -2,11 +2,10 @@
 
 import pyarrow as pa
 
+from veilstat_app.sql.spreadsheet import inert
 from veilstat_core.arrays import Array
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Column, Schema
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def as_parquet(rows: Rows, schema: Schema) -> bytes:
@@ -21,18 +20,14 @@ def as_csv(rows: Rows, schema: Schema) -> bytes:
     """A name or label that a spreadsheet would take for a formula gets a leading apostrophe."""
     from pyarrow import csv
 
-    def inert(column: Column) -> Column:
+    def guarded(column: Column) -> Column:
         if column.type != "category":
             return column
-        return column.model_copy(update={"values": tuple(map(_as_text, column.values))})
+        return column.model_copy(update={"values": tuple(map(inert, column.values))})
 
-    arrays = [_decoded(rows[name], inert(column)) for name, column in schema.columns.items()]
-    csv.write_csv(pa.table(arrays, [_as_text(name) for name in schema.columns]), sink := pa.BufferOutputStream())
+    arrays = [_decoded(rows[name], guarded(column)) for name, column in schema.columns.items()]
+    csv.write_csv(pa.table(arrays, [inert(name) for name in schema.columns]), sink := pa.BufferOutputStream())
     return bytes(sink.getvalue())
-
-
-def _as_text(text: str) -> str:
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
 def _decoded(stored: Array, column: Column) -> pa.Array:

@@ -56,14 +56,15 @@ class Axis:
 
     @classmethod
     def first(cls, name: str, column: Column, power: int) -> "Axis":
-        """Cuts that suit a column of which nothing is known: even ones, and ones that close in on zero and the ends."""
+        """Cuts that suit a column of which nothing is known: even ones, and ones that close in on zero."""
         low, high = (round(float(_scaled(np.array(end), -power))) for end in (column.low, column.high))
         if column.type == "category" or high - low < SMALL_RANGE:
             edges = np.arange(low, high + 2)
         else:
             zero, steps = min(max(0, low), high), (high - low) // 4 ** np.arange(3, 9)
-            cuts = [np.linspace(low, high, 17).round(), zero + steps, zero - steps, [low + 1, zero, zero + 1, high + 1]]
-            edges = np.unique(np.concatenate(cuts).astype(np.int64).clip(low, high + 1))
+            even = np.linspace(low, high, 17).round().astype(np.int64)
+            cuts = np.r_[even, zero + steps, zero - steps, low + 1, zero, zero + 1, high + 1]
+            edges = np.unique(cuts.clip(low, high + 1))
         return cls(name, column, power, edges, np.ones(len(edges) - 1 + column.nullable))
 
     @property
@@ -78,7 +79,7 @@ class Axis:
     def cell(self, rows: Rows) -> Array:
         stored = rows[self.name]
         if stored.itemsize <= 2:
-            return self._cell_by_value[stored.view(f"u{stored.itemsize}")]
+            return np.take(self._cell_by_value, stored.view(f"u{stored.itemsize}"))
         return self._search(rows.numbers(self.name, self.column))
 
     def split(self, rows_in_a_cell: float) -> tuple["Axis", Ints]:

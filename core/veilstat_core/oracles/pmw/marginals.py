@@ -59,7 +59,8 @@ class Grid:
         for order, (axis, bins) in enumerate(self.bins.items()):
             arguments += [cells[axis], bins * math.prod(self.shape[order + 1 :])]
         places = np.empty_like(arguments[0])
-        _place(*arguments, *[arguments[0], arguments[1] * 0] * (MAX_ORDER - len(self.bins)), places)
+        arguments += [arguments[0], arguments[1] * 0] * (MAX_ORDER - len(self.bins)) + [places]
+        _place(*arguments)
         return places
 
     def tally(self, places: Array, weights: Floats) -> Floats:
@@ -122,9 +123,10 @@ class Marginal:
 
 def tabulate(marginals: Sequence[Marginal], cells: Mapping[int, Array] | Array, weights: Floats) -> list[Floats]:
     """Each marginal of weighted rows, with one pass over them for each grid."""
-    by_grid, found = defaultdict(list), {}
+    by_grid = defaultdict(list)
     for marginal in marginals:
         by_grid[marginal.grid].append(marginal)
+    found: dict[Marginal, Floats] = {}
     for grid, sharing in by_grid.items():
         table = grid.tally(grid.places(cells), weights)
         found |= {marginal: marginal.reduce(table) for marginal in sharing}
