@@ -51,7 +51,7 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         half = (high - low)[places] / 2
         values = Vectors(Standardized(designs, places, mean[places], half, folded=False), count)
         answer = purse.ask(values.within(1, math.inf), _MEANS_SHARE)
-        mean[places] += answer.value * half
+        mean[places] += _believed(answer.value, float(answer.error.deviation.max())) * half
         noise[places] = answer.error.deviation * half
 
     mean = np.clip(mean, low, high)
@@ -70,12 +70,16 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         if not count:
             break
         share = purse.share_for(2 * count, 0.06 / reach, (0.005, 0.03))
-        if (error := reach * purse.noise(2 * count, share)) > 0.2:
+        if (error := reach * purse.noise(2 * count, share)) > 0.15 * math.sqrt(max(count, 2)):
             break
         folded = Vectors(Standardized(designs, places, mean[places], scale, folded=True), 2 * count)
         shift, size = purse.ask(folded.within(reach, 2), share).value.reshape(2, count)
+        if blurred := error > 0.2:
+            # Noise hides each column's own spread, but not their average.
+            shift, size = _believed(shift, error), size.mean() + _believed(size - size.mean(), error)
+            size, error = np.maximum(size, 0) + error / math.sqrt(count), 0.0
         mean[places] = np.clip(mean[places] + shift * scale, low[places], high[places])
-        found = (size > 3 * error) & (abs(shift) < 0.6 * size)
+        found = (size > 3 * error) & (abs(shift) < 0.6 * size) | blurred
         seen = np.where(found, size + error / 2, np.maximum(size - abs(shift), 0) + 2 * error)
         scale = np.maximum(scale * seen, least[places])
         # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
@@ -86,6 +90,11 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
     ends = np.cumsum([design.size for design in designs])[:-1]
     parts = (np.split(values, ends) for values in (mean, np.maximum(spread, least), weight))
     return [Profile(*each) for each in zip(*parts, strict=True)]
+
+
+def _believed(values: Floats, noise: float) -> Floats:
+    """Noisy values, shrunk towards 0 by as much as noise explains of them."""
+    return values * (1 - noise**2 / max(float(np.mean(values**2)), noise**2, 1e-300))
 
 
 def _deviation(absolute: Floats, room: Floats) -> Floats:
