@@ -26,7 +26,9 @@ def test_a_lost_stewards_key_can_be_replaced(start_app, tmp_path):
 
 
 def test_a_bad_setting_is_named_and_not_shown(tmp_path):
-    run = CliRunner().invoke(main, ["serve"], env={"VEILSTAT_DATA_DIR": str(tmp_path), "VEILSTAT_STEWARD_KEY": "hunter2"})
+    run = CliRunner().invoke(
+        main, ["serve"], env={"VEILSTAT_DATA_DIR": str(tmp_path), "VEILSTAT_STEWARD_KEY": "hunter2"}
+    )
     assert run.exit_code == 2
     assert "VEILSTAT_STEWARD_KEY" in run.output
     assert "hunter2" not in run.output

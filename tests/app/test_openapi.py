@@ -42,7 +42,9 @@ def test_no_fault_and_no_mismatch(service):
         harmless = case.method in ("GET", "POST") and not case.path.endswith("/close")
         if harmless and "name" in (case.path_parameters or {}):
             case.path_parameters["name"] = "adult"
-        request = case.as_transport_kwargs(base_url="http://testserver", headers={"Authorization": f"Bearer {STEWARD_KEY}"})
+        request = case.as_transport_kwargs(
+            base_url="http://testserver", headers={"Authorization": f"Bearer {STEWARD_KEY}"}
+        )
         request.pop("cookies", None)
         case.validate_response(service.http.request(**request), checks=CHECKS)
 

@@ -19,6 +19,8 @@ MAX_CELLS = 100_000
 MAX_WORK = 20_000
 """Operations on each row, over all of a request's scans."""
 MAX_RESULT_WORK = 1_000_000
+MAX_CHARACTERS = 20_000_000
+"""Of names and labels, which every row of the answer repeats."""
 
 Sql = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH)]
 
@@ -63,7 +65,7 @@ class _Limits:
     """Adds up what a request's queries take."""
 
     def __init__(self) -> None:
-        self._cells = self._work = self._result_work = 0
+        self._cells = self._work = self._result_work = self._characters = 0
 
     def admit(self, select: Select) -> None:
         summary = select.summary
@@ -73,6 +75,10 @@ class _Limits:
         self._result_work += summary.grouping.count * sum(max(output.steps, 1) for output in shown)
         if self._cells > MAX_CELLS or self._result_work > MAX_RESULT_WORK:
             raise Invalid("The request has too many groups for its aggregates and columns. Use fewer of either.")
+        width = sum(len(name) + max(map(len, output.labels), default=0) for name, output in select.outputs.items())
+        self._characters += summary.grouping.count * width
+        if self._characters > MAX_CHARACTERS:
+            raise Invalid("The answer would be too long. Use fewer groups, or shorter names and texts.")
         if self._work > MAX_WORK:
             raise Invalid(f"The request takes over {MAX_WORK:,} operations on each row. Split it, or simplify it.")
 

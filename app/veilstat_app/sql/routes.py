@@ -1,9 +1,9 @@
 """Asking for statistics in SQL."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from veilstat_app.access.callers import Caller, Name
 from veilstat_app.problems import Conflict
@@ -25,14 +25,19 @@ async def queries(desk: Desk, request: QueryRequest, http: Request) -> Response:
     if "text/csv" not in http.headers.get("Accept", "") or release.result is None or release.status == "quote":
         return as_response(release)
     headers = {"Location": f"/v1/releases/{release.id}"} if release.id else None
-    return Response(await run_in_threadpool(as_csv, release.result), headers=headers, media_type="text/csv")
+    text = await desk.services.limits.in_turn(desk.caller, partial(as_csv, release.result))
+    return Response(text, headers=headers, media_type="text/csv")
 
 
 @router.get("/v1/releases/{release_id}/csv", response_class=Response, responses=_CSV)
-def read_release_as_csv(services: Shared, caller: Caller, release_id: Name) -> Response:
+async def read_release_as_csv(services: Shared, caller: Caller, release_id: Name) -> Response:
     """The rows of a stored answer to a query. Free."""
-    with services.database.reading() as connection:
-        release = find_release(connection, caller, release_id)
-    if release.kind != "queries" or release.result is None:
-        raise Conflict(f"Only a finished query has rows. Read this release at /v1/releases/{release_id}.")
-    return Response(as_csv(release.result), media_type="text/csv")
+
+    def read() -> str:
+        with services.database.reading() as connection:
+            release = find_release(connection, caller, release_id)
+        if release.kind != "queries" or release.result is None:
+            raise Conflict(f"Only a finished query has rows. Read this release at /v1/releases/{release_id}.")
+        return as_csv(release.result)
+
+    return Response(await services.limits.in_turn(caller, read), media_type="text/csv")

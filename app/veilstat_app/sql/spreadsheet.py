@@ -5,8 +5,10 @@ import io
 import re
 from typing import Any
 
+from veilstat_app.problems import Conflict
 from veilstat_app.releases.job import Result
 
+MAX_CELLS = 3_000_000
 _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[=+\-@])")
 """Where a spreadsheet would see a formula begin, whichever separator it assumes."""
 _PARTS = {"value": "", "low": "_low", "high": "_high"}
@@ -21,6 +23,8 @@ def as_csv(result: Result) -> str:
         for name in table["columns"]:
             fields |= dict.fromkeys((name, part) for part in (_PARTS if name in table["estimates"] else ["value"]))
         rows += [(number, row) for row in table["rows"]]
+    if len(rows) * len(fields) > MAX_CELLS:
+        raise Conflict(f"This answer would fill over {MAX_CELLS:,} cells of CSV. Read the stored release as JSON.")
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["query"] * batch + [inert(name + _PARTS[part]) for name, part in fields])

@@ -173,18 +173,17 @@ class Lookup(Expression):
         return found
 
     def levels(self, known: Known) -> Floats:
-        values = self._reachable(known)
+        values = self._reachable(self.operands[0].within(known))
         return np.unique(values[~np.isnan(values)])
 
     def _range(self, known: Known) -> Range:
-        values = self._reachable(known)
+        values = self._reachable(part := self.operands[0].within(known))
         defined = values[~np.isnan(values)]
-        nullable = len(defined) < len(values) or self.operands[0].within(known).nullable
+        nullable = len(defined) < len(values) or part.nullable
         return Range(float(defined.min()), float(defined.max()), self._whole, nullable) if len(defined) else NULL
 
-    def _reachable(self, known: Known) -> Floats:
-        (operand,) = self.operands
-        part, first = operand.within(known), operand.range.low
+    def _reachable(self, part: Range) -> Floats:
+        first = self.operands[0].range.low
         return self._table[:0] if part.empty else self._table[int(part.low - first) : int(part.high - first) + 1]
 
 

@@ -100,6 +100,11 @@ def _remainder(a: Floats, b: Floats) -> Floats:
     return np.copysign(np.minimum(abs(found), np.minimum(abs(a), abs(b))) + found * 0, a)
 
 
+def _with_one_zero(extreme: np.ufunc) -> Callable[..., Floats]:
+    """Whether numpy picks 0 or -0 of the two depends on a row's place in the batch. Adding 0 makes both 0."""
+    return lambda a, b: extreme(a, b) + 0.0
+
+
 def _first_known(a: Floats, b: Floats) -> Floats:
     return np.where(np.isnan(a), b, a)
 
@@ -124,10 +129,10 @@ ROUND_EVEN = _rounding("round_even", np.rint)
 EXP, CBRT, ATAN, TANH = map(_rising, (np.exp, np.cbrt, np.arctan, np.tanh))
 LN, LOG2, LOG10 = (_rising(function, SMALLEST) for function in (np.log, np.log2, np.log10))
 SIN, COS = (Operator(wave.__name__, wave, lambda _: Range(-1.0, 1.0), slow=True) for wave in (np.sin, np.cos))
-AT_MOST = Operator("at_most", np.minimum, corners(min))
-AT_LEAST = Operator("at_least", np.maximum, corners(max))
-LEAST = Operator("least", np.fmin, ranges.least, strict=False)
-GREATEST = Operator("greatest", np.fmax, ranges.greatest, strict=False)
+AT_MOST = Operator("at_most", _with_one_zero(np.minimum), corners(min))
+AT_LEAST = Operator("at_least", _with_one_zero(np.maximum), corners(max))
+LEAST = Operator("least", _with_one_zero(np.fmin), ranges.least, strict=False)
+GREATEST = Operator("greatest", _with_one_zero(np.fmax), ranges.greatest, strict=False)
 COALESCE = Operator("coalesce", _first_known, ranges.first_known, strict=False)
 
 

@@ -85,9 +85,9 @@ def quotient(a: Range, b: Range) -> Range:
 
 
 def remainder(a: Range, b: Range) -> Range:
-    """The remainder has the dividend's sign, and is smaller than the divisor."""
+    """The remainder has the dividend's sign, and is smaller than the divisor as long as floats are exact."""
     whole = a.whole and b.whole
-    most = max(magnitude(b).high - whole, 0.0)
+    most = max(magnitude(b).high - (whole and magnitude(a).high <= 2**53), 0.0)
     return Range(max(min(a.low, 0.0), -most), min(max(a.high, 0.0), most), whole, quotient(a, b).nullable)
 
 
