@@ -1,0 +1,1 @@
+"""The tests, and the harness that the benchmarks and the long checks share with them."""
