@@ -1,6 +1,5 @@
 """Putting a new version of a dataset's rows in place."""
 
-import json
 import math
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -14,9 +13,11 @@ from veilstat_app.datasets.discards import discard, erase_discarded, reclaim
 from veilstat_app.datasets.records import Dataset, Declaration, find_dataset
 from veilstat_app.gate import BODY_LIMIT
 from veilstat_app.ledger.acts import record_act
-from veilstat_app.ledger.charges import Entry, charge
+from veilstat_app.ledger.charges import Entry
 from veilstat_app.problems import Conflict, OverBudget
-from veilstat_app.releases import store
+from veilstat_app.releases.job import Receipt, Result
+from veilstat_app.releases.leases import Watch
+from veilstat_app.releases.purchase import bought_now
 from veilstat_app.services import Services
 from veilstat_app.tables import datasets
 from veilstat_core.data.rows import Rows
@@ -97,13 +98,13 @@ def _population(services: Services, dataset: Dataset, file: str) -> Population:
     if declaration.public_rows is not None:
         return Population(max(1, declaration.public_rows))
     table = services.storage.open(file)
-    entry = Entry(STEWARD, "row_count", "central", _count_price(dataset), request="{}")
-    with services.database.writing() as connection:
-        receipt = charge(connection, dataset, entry, services.leases.expiry())
-    with services.leases.held(receipt.release_id):
+
+    def count(receipt: Receipt, _: Watch) -> Result:
         oracle = CentralOracle(table, Population(1, 0, declaration.max_rows), receipt.cost)
         counted = oracle.ask(TotalsQuery([Count(distinct=True)]), 1)
         people = max(1, round(counted.value[0]))
-        with services.database.writing() as connection:
-            store.finish(connection, receipt.release_id, json.dumps({"people": people}))
-    return Population(people, max(math.floor(counted.error.radius(0.99)[0]), people == 1))
+        # A count that was raised to 1 may be of nobody.
+        return {"people": people, "error": max(math.floor(counted.error.radius(0.99)[0]), int(people == 1))}
+
+    entry = Entry(STEWARD, "row_count", "central", _count_price(dataset), request={})
+    return Population(**bought_now(services, dataset, entry, count).result or {})

@@ -8,8 +8,6 @@ in the result is computed from that oracle's answers, the declared types and the
 """
 
 import datetime
-import hashlib
-import json
 import math
 from collections.abc import Mapping
 from functools import partial
@@ -18,7 +16,6 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from sqlalchemy.exc import IntegrityError
 
 from veilstat_app.access.keys import STEWARD
 from veilstat_app.datasets.records import find_dataset
@@ -26,15 +23,12 @@ from veilstat_app.datasets.uploads import next_declaration
 from veilstat_app.files.drafts import PROVISIONAL
 from veilstat_app.files.load import LoadReport, read_rows
 from veilstat_app.files.options import FileOptions
-from veilstat_app.ledger.charges import Entry, charge, refuse_if_unaffordable
-from veilstat_app.logs import log_fault
-from veilstat_app.problems import Conflict, Failed
-from veilstat_app.releases import store
+from veilstat_app.ledger.charges import Entry
 from veilstat_app.releases.job import Receipt, Result
-from veilstat_app.releases.leases import Stopped
+from veilstat_app.releases.leases import Watch
+from veilstat_app.releases.purchase import bought_now, digest
 from veilstat_app.releases.store import Release
 from veilstat_app.services import Services
-from veilstat_app.tables import releases
 from veilstat_core.arrays import Array
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import EPOCH, MAX_COLUMNS, Column, ColumnName, Schema
@@ -88,43 +82,17 @@ class Discovery:
 
     def run(self, path: Path, idempotency_key: str | None) -> Release:
         """A file that cannot be read is refused before the charge. A retry with the same key pays nothing."""
-        services = self._services
-        price = self._request.model_dump(include={"epsilon", "rho"}, exclude_none=True)
-        asked = json.dumps(price | {"columns": [*self._sought]})
-        retry = json.dumps([self._dataset.name, asked, idempotency_key]).encode()
-        claim = hashlib.sha256(retry).hexdigest()[:32] if idempotency_key else None
-        with services.database.reading() as connection:
-            if claim and (repeat := store.find_repeat(connection, claim, claimed=True)):
-                return repeat
-        refuse_if_unaffordable(self._dataset, self._units)
-
+        asked = self._request.model_dump(include={"epsilon", "rho"}, exclude_none=True) | {"columns": [*self._sought]}
+        claim = digest(self._dataset.name, asked, idempotency_key) if idempotency_key else None
+        entry = Entry(STEWARD, "discovery", "central", self._units, asked, claim=claim)
         schema = Schema(columns=self._sought, privacy_unit=self._declared.privacy_unit)
         spelt = {name for name, column in self._sought.items() if column.type == "category"}
-        with services.storage.temporary(read_rows(path, schema, self._request, LoadReport(), spelt)) as table:
-            entry = Entry(STEWARD, "discovery", "central", self._units, asked, claim=claim)
-            try:
-                with services.database.writing() as connection:
-                    receipt = charge(connection, self._dataset, entry, services.leases.expiry())
-            except IntegrityError:
-                raise Conflict("A copy of this request has just been paid for. Send it again for its result.") from None
-            return self._deliver(table, receipt)
+        with self._services.storage.temporary(read_rows(path, schema, self._request, LoadReport(), spelt)) as table:
+            return bought_now(self._services, self._dataset, entry, partial(self._look, table))
 
-    def _deliver(self, table: Table, receipt: Receipt) -> Release:
-        database, release_id = self._services.database, receipt.release_id
+    def _look(self, table: Table, receipt: Receipt, watch: Watch) -> Result:
         oracle = CentralOracle(table, Population(1, 0, self._declared.max_rows), receipt.cost)
-        with self._services.leases.held(release_id) as progress:
-            try:
-                result = discover(Watched(oracle, progress.advance), self._declared.columns, self._sought)
-                with database.writing() as connection:
-                    store.finish(connection, release_id, json.dumps(result))
-                    return store.find_release(connection, STEWARD, release_id)
-            except Exception as error:
-                with database.writing() as connection:
-                    store.abandon(connection, releases.c.id == release_id, "failed")
-                if isinstance(error, Stopped):
-                    raise Conflict(f"Discovery {release_id} was stopped. Its charge stays.") from None
-                log_fault("discovery failed", error, release=release_id)
-                raise Failed(f"Discovery {release_id} failed after its charge, which stays.") from None
+        return discover(Watched(oracle, watch), self._declared.columns, self._sought)
 
 
 def discover(oracle: Oracle, declared: Mapping[str, Column], sought: Mapping[str, Column]) -> Result:

@@ -1,8 +1,10 @@
 """The one place where budget is spent. There are no refunds."""
 
+import json
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -21,10 +23,12 @@ class Entry:
     kind: str
     mechanism: Mechanism
     units: int
-    request: str
-    """As JSON."""
+    request: dict[str, Any]
     fingerprint: str | None = None
+    """The same for every repeat of the request."""
     claim: str | None = None
+    """No two entries have one claim. If it is the fingerprint, any earlier entry with that fingerprint is a repeat."""
+    created_at: float = field(default_factory=time.time)
 
 
 _UNITS = sa.bindparam("units", type_=sa.BigInteger)
@@ -51,8 +55,9 @@ def charge(connection: sa.Connection, dataset: Dataset, entry: Entry, lease: flo
     """
     refuse_if_unaffordable(dataset, entry.units)
     release_id = f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(10)}"
-    place = {"id": release_id, "dataset": dataset.name, "version": dataset.version, "created_at": time.time()}
-    connection.execute(_ENTER, vars(entry) | place | {"status": "running", "progress": 0.0, "lease": lease})
+    place = {"id": release_id, "dataset": dataset.name, "version": dataset.version}
+    running = {"status": "running", "progress": 0.0, "lease": lease}
+    connection.execute(_ENTER, vars(entry) | place | running | {"request": json.dumps(entry.request)})
     if entry.units:
         _spend(connection, dataset, entry)
     return Receipt(release_id, dataset.name, dataset.version, entry.caller, dataset.currency.cost(entry.units))

@@ -13,10 +13,10 @@ from fastapi import Depends, Request, Response
 
 from veilstat_app.access.callers import Caller, Name
 from veilstat_app.logs import log_fault
-from veilstat_app.problems import Conflict, Failed
 from veilstat_app.releases import store
 from veilstat_app.releases.job import ReleaseRequest
-from veilstat_app.releases.order import Order, Purchase
+from veilstat_app.releases.order import Order
+from veilstat_app.releases.purchase import Purchase, delivered
 from veilstat_app.releases.store import Release
 from veilstat_app.services import Services, Shared
 
@@ -59,7 +59,7 @@ class _Desk:
             place.enter_context(limits.place_in_queue(self.caller))
             step = await limits.in_turn(self.caller, lambda: self._begin(kind, request))
             if isinstance(step, Release):
-                return _delivered(await self._awaited(step))
+                return delivered(await self._awaited(step))
             work = step.deliver if isinstance(step, Purchase) else step
             # A task of its own finishes and stores paid work even if the caller hangs up.
             task = asyncio.create_task(self._at_length(work, place.pop_all()))
@@ -69,16 +69,16 @@ class _Desk:
             finished = self.patience and (await asyncio.wait([task], timeout=self.patience))[0]
             if not finished:
                 return step.release
-        return _delivered(await asyncio.shield(task))
+        return delivered(await asyncio.shield(task))
 
     def _begin(self, kind: str, request: ReleaseRequest) -> Release | Purchase | Callable[[], Release]:
         """Do all that is quick. What is left, if anything, belongs in the caller's queue of long work."""
-        order = Order(self.services, self.caller, self.dataset, kind, request)
+        order = Order(self.services, self.caller, self.dataset, kind, request, self.idempotency_key)
         if request.quote:
             return order.quote()
         if request.dummy:
             return order.rehearse if order.job.long else order.rehearse()
-        paid = order.pay(self.idempotency_key)
+        paid = order.pay()
         if isinstance(paid, Purchase) and not order.job.long and self.patience != 0:
             return paid.deliver()
         return paid
@@ -126,14 +126,6 @@ async def finish_background_work(services: Services, seconds: float) -> None:
     services.leases.stop_all()
     if _background:
         await asyncio.wait(_background)
-
-
-def _delivered(release: Release) -> Release:
-    if release.status == "failed":
-        raise Failed(f"Release {release.id} failed after its charge, which stays. The steward's log has the place.")
-    if release.status == "cancelled":
-        raise Conflict(f"Release {release.id} was cancelled. Its charge stays.")
-    return release
 
 
 def _forget(task: asyncio.Task[Release]) -> None:

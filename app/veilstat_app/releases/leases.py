@@ -19,6 +19,9 @@ from veilstat_app.tables import releases
 
 TICK_SECONDS = 0.5
 
+Watch = Callable[[float], None]
+"""Told each look's share of the plan, before the look. It raises `Stopped` to end the job."""
+
 
 class Stopped(Exception):
     """The release was cancelled, or its server is shutting down."""
@@ -30,7 +33,6 @@ class Progress:
     stopped: bool = False
 
     def advance(self, share: float) -> None:
-        """Called before each look at the data, with that look's share of the plan."""
         if self.stopped:
             raise Stopped
         self.done = min(self.done + share, 0.99)
