@@ -180,7 +180,8 @@ class Huber(Kinked):
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         reach = max(self.delta, width)
-        return (abs(scores - targets) <= reach) * (self.delta / reach)
+        result: Floats = (abs(scores - targets) <= reach) * (self.delta / reach)
+        return result
 
 
 class _TwoSlopes(Kinked):
@@ -202,7 +203,8 @@ class _TwoSlopes(Kinked):
         return result
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
-        return (abs(self.gaps(scores, targets)) <= width) * (self._sides(targets)[1] / 2 / width)
+        result: Floats = (abs(self.gaps(scores, targets)) <= width) * (self._sides(targets)[1] / 2 / width)
+        return result
 
 
 @dataclass(frozen=True)
@@ -307,4 +309,5 @@ class Distance(Loss):
 
 def total(values: Floats) -> Floats:
     """The sum over the first axis, in an order that does not depend on the number of rows."""
-    return reduce(np.add, values)
+    result: Floats = reduce(np.add, values)
+    return result

@@ -16,6 +16,8 @@ from veilstat_core.queries.linear import CurvatureQuery, GradientQuery, Whitenin
 from veilstat_core.queries.model_rows import Evaluated, Slopes
 
 _CURVATURE_SHARE = 0.2
+_HEADROOM = 2.0
+"""How much higher the clip is, beside a typical row, than it was for all of x."""
 
 
 def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip: float, width: float) -> Floats:
@@ -30,7 +32,7 @@ def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip
     values = np.maximum(values, 0) + max(float(answer.error.deviation.max()), geometry.level / 20)
     # Whitened, the plane's rows are as long as two of all the coordinates are.
     plane = Whitening(objective.design, (vectors * np.sqrt(geometry.level / values)).T @ plane.matrix)
-    clip *= min(1.0, 2 * math.sqrt(2 / geometry.effective))
+    clip *= min(1.0, _HEADROOM * math.sqrt(2 / geometry.effective))
     answer = purse.ask(GradientQuery(plane, Slopes(objective.at(x, width)), clip), purse.left)
     noise, signal = float((answer.error.deviation**2).sum()), float(answer.value @ answer.value)
     trust = max(0.0, 1 - 2 * noise / max(signal, 1e-300))
