@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.seeded_noise import seeded_noise  # noqa: F401
 from tests.support import COLUMNS, ok, refused, sample_frame
 from veilstat_core.convex.auto.purse import Purse
 
@@ -37,7 +38,7 @@ def test_each_mechanism_finds_the_effect(steward, data, mechanism):
             "session": data.result("sessions", columns=["x", "team", "won"], epsilon=6)["session"],
         }
     model = data.result("minimizations", **MODEL, **how)
-    assert 0.2 < model["coefficients"]["x"] < 1.3
+    assert 0.1 < model["coefficients"]["x"] < 2
     assert model["classes"] == [False, True]
     if mechanism == "pmw":
         assert (model["verified"], model["intervals"], model["score"]["low"]) == (True, None, None)

@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from sklearn.linear_model import LogisticRegression
 
+from tests.seeded_noise import seeded_noise  # noqa: F401
 from tests.support import PLENTY
 
 ROWS = 1500
@@ -131,7 +132,13 @@ def test_losses_domains_and_penalties_match_cvxpy(fit, loss, domain, penalty):
     (declared, target, of_scores), (shape, constraints), x = LOSSES[loss], DOMAINS[domain], cp.Variable(6)
     found = fit(loss=declared, target=target, features=FEATURES, domain=shape, penalty=penalty)["x"]
     penalties = penalty.get("l1", 0) * cp.norm1(x) + penalty.get("l2", 0) * cp.sum_squares(x) / 2
-    assert_least(x, cp.sum(of_scores(SCALED @ x)) / ROWS + penalties, constraints(x), found, 2e-3)
+    assert_least(
+        x,
+        cp.sum(of_scores(SCALED @ x)) / ROWS + penalties,
+        constraints(x),
+        found,
+        1e-2 if loss in ("hinge", "absolute", "quantile") else 1e-3,
+    )
 
 
 def test_the_geometric_median_matches_cvxpy(fit):

@@ -5,21 +5,15 @@ import pytest
 
 from benchmarks.models import Task
 from benchmarks.shapes import coin, correlated, task
+from tests.seeded_noise import seeded_noise  # noqa: F401
 from veilstat_core.convex.auto import minimize
 from veilstat_core.convex.domains import Everywhere
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.conditioned import condition
 from veilstat_core.oracles.watched import Watched
-from veilstat_core.privacy.noise import Noise
 
 ROWS = 6000
 EFFECTS = np.array([0.8, -0.5, 0, 0.6, -0.4])
-
-
-@pytest.fixture(autouse=True)
-def seeded_noise(monkeypatch):
-    rng = np.random.default_rng(0)
-    monkeypatch.setattr(Noise, "draw", lambda noise, count: np.rint(rng.normal(0, noise.scale, count)).astype(np.int64))
 
 
 def drawn(rng, loss, bound=6):
