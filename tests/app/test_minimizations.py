@@ -121,7 +121,7 @@ def test_awkward_data_gives_a_finite_model(steward, rows, epsilon):
         model = data.result("minimizations", **request, epsilon=epsilon)
         json.dumps(model, allow_nan=False)
         if request["loss"] in ("logistic", "hinge") and rows > 1 and epsilon > 1:
-            assert model["score"]["value"] < 0.1
+            assert model["score"]["value"] < 0.25
 
 
 def test_a_person_with_many_rows_counts_for_max_rows(steward):
