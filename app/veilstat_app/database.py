@@ -51,17 +51,21 @@ class Database:
     @contextmanager
     def starting(self) -> Iterator[sa.Connection]:
         """A transaction that excludes every other starting server, in which the layout is up to date."""
-        from alembic import command, config
-
         with self._lock_file.open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             with self.writing() as connection:
                 if not self.sqlite:
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-                alembic = config.Config(attributes={"connection": connection})
-                alembic.set_main_option("script_location", "veilstat_migrations:.")
-                command.upgrade(alembic, "head")
+                migrate(connection)
                 yield connection
+
+
+def migrate(connection: sa.Connection, revision: str = "head") -> None:
+    from alembic import command, config
+
+    alembic = config.Config(attributes={"connection": connection})
+    alembic.set_main_option("script_location", "veilstat_migrations:.")
+    command.upgrade(alembic, revision)
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
