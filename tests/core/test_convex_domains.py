@@ -93,6 +93,7 @@ def test_a_setup_is_uniformly_convex_and_its_step_is_optimal(name):
     ("domain", "complaint"),
     [
         (Polytope(A=[[1, 0], [-1, 0], [0, 1], [0, -1]], b=[1, -2, 1, 1]), "empty"),
+        (Polytope(A=[[1, 0], [-1, 0], [0, 1], [0, -1]], b=[-1e-8, 0, 1, 1]), "empty"),
         (Polytope(A=[[0, 0], [1, 1]], b=[-1, 1]), "empty"),
         (Polytope(A=[[1, 0], [-1, 0], [0, 1]], b=[1, 1, 1]), "unbounded"),
         (Polytope(A=[[1, 0], [1]], b=[1, 1]), "2 coordinates"),
@@ -103,6 +104,14 @@ def test_a_setup_is_uniformly_convex_and_its_step_is_optimal(name):
 def test_a_useless_domain_is_refused(domain, complaint):
     with pytest.raises(Invalid, match=complaint):
         domain.check(2)
+
+
+@pytest.mark.parametrize("ends", [(-1e-12, 0), (1, -1e-12)], ids=["empty by rounding", "just clear of zero"])
+def test_a_polytope_that_passes_its_check_can_be_projected_on(ends):
+    domain = Polytope(A=[[1, 0], [-1, 0], [0, 1], [0, -1]], b=[*ends, 1, 1])
+    domain.check(2)
+    assert domain.project(np.array([-0.5, 0.2])) == pytest.approx([0, 0.2], abs=1e-9)
+    assert domain.project_sparsely(np.array([-0.5, 3]), 1) == pytest.approx([0, 1], abs=1e-9)
 
 
 def test_domains_are_read_and_written_as_a_request_states_them():

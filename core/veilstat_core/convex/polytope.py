@@ -20,6 +20,8 @@ Coordinate = Annotated[float, Field(ge=-1e9, le=1e9)]
 _INFEASIBLE = 2
 _MOST_CROSSINGS = 10
 _REMOTE = 1e6
+_SLACKS = np.geomspace(1e-13, 1e-1, 7)
+_EMPTY = "The polytope is empty: no x satisfies A x <= b. Loosen or remove an inequality."
 
 
 class Polytope(Model, Domain):
@@ -38,6 +40,9 @@ class Polytope(Model, Domain):
             raise Invalid(f"A may have at most {MAX_ENTRIES:,} entries that are not 0. Use fewer inequalities.")
         if self.radius(np.inf, dimension) > 1e9:
             raise Invalid("The polytope reaches past 1e9. Add inequalities that limit each coordinate.")
+        # The linear solver overlooks gaps of up to 1e-7, however small the polytope is.
+        if not self.contains(self.project(np.zeros(dimension))):
+            raise Invalid(_EMPTY)
 
     def contains(self, points: Floats) -> Mask:
         normals, limits = self._facets
@@ -82,25 +87,21 @@ class Polytope(Model, Domain):
         if answer.success:
             return np.array(answer.x)
         if linprog(0 * cost, *self._facets, bounds=(None, None)).status == _INFEASIBLE:
-            raise Invalid("The polytope is empty: no x satisfies A x <= b. Loosen or remove an inequality.")
+            raise Invalid(_EMPTY)
         raise Invalid("The polytope is unbounded. Add inequalities that limit each coordinate on both sides.")
 
     def _nearest(self, point: Floats, normals: Floats, limits: Floats) -> tuple[Floats, Floats]:
-        """The nearest point within these facets, and their multipliers: the dual is non-negative least squares.
+        """The nearest point within these facets, and their multipliers.
 
         Rounding grows with the distance. So a remote point is first drawn in, and the move is made twice.
         """
         reach = length(self._extent, 2) or 1.0
         point, pressures = shrunk(point, _REMOTE * reach, 2), np.zeros(len(limits))
-        goal = np.eye(len(point) + 1)[-1]
         for _ in range(2):
             excess, scale = normals @ point - limits, length(point, 2) + reach
             if excess.max() <= 1e-11 * reach:
                 break
-            # At this scale the move has length at most 1. The slack keeps a flat polytope feasible after rounding.
-            system = np.vstack([normals.T, excess / scale - 1e-13])
-            weights = nnls(system, goal, maxiter=100 * len(limits))[0]
-            weights *= scale / (1 - system[-1] @ weights)
+            weights = _multipliers(normals, excess / scale) * scale
             point, pressures = point - weights @ normals, pressures + weights
         return point, pressures
 
@@ -121,3 +122,18 @@ class Polytope(Model, Domain):
     def _extent(self) -> Floats:
         extent: Floats = abs(self._box).max(axis=0)
         return extent
+
+
+def _multipliers(normals: Floats, excess: Floats) -> Floats:
+    """The facets' weights in the shortest move, of length at most 1, that removes each one's excess. Else zeros.
+
+    The dual is non-negative least squares, whose residual is at least 1/2 if there is such a move. Rounding can leave
+    a flat polytope with no point, so the facets are given the least slack that lets one in.
+    """
+    goal = np.eye(normals.shape[1] + 1)[-1]
+    for slack in _SLACKS:
+        system = np.vstack([normals.T, excess - slack])
+        weights: Floats = nnls(system, goal, maxiter=100 * len(excess))[0]
+        if (residual := 1 - float(system[-1] @ weights)) > 0.25:
+            return weights / residual
+    return np.zeros(len(excess))
