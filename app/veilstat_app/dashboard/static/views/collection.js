@@ -101,7 +101,7 @@ async function grantsCard(me, { analysts: grants }, at) {
 function stewardCard({ name }, at) {
   const issue = async (data) => {
     const { tickets } = await call("POST", at("tickets"), { json: { count: Number(data.get("people")) } });
-    saveFile(new Blob([tickets.join("\n")]), `${name}-tickets.txt`);
+    saveFile(new Blob([tickets.join("\n"), "\n"]), `${name}-tickets.txt`);
     refresh();
   };
   const end = () => call("POST", at("close")).then(refresh);
@@ -111,7 +111,7 @@ function stewardCard({ name }, at) {
     {
       title: "Tickets",
       note: "They come as a file, only once. Give one to each person.",
-      actions: button("Close", close, { class: "danger" }),
+      actions: button("Close collection", close, { class: "danger" }),
     },
     form(issue, h("div.row", people("Tickets to issue"), submit("Issue"))),
   );
