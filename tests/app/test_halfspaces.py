@@ -4,7 +4,9 @@ import pytest
 
 from benchmarks.tables import adult
 from tests.support import ok, refused, sample_frame
+from veilstat_app.halfspaces.request import DUMMY_UPDATES
 from veilstat_core.halfspaces import averaged
+from veilstat_core.oracles.central import CentralOracle
 
 METHODS = ["perceptron", "pnorm", "winnow"]
 COLUMNS = {
@@ -127,3 +129,17 @@ def test_hopeless_tables_and_budgets_still_give_a_model(steward, rows, delta):
         result = data.result("halfspaces", method=method, mechanism=mechanism, **request)
         assert np.isfinite([result["intercept"], *result["coefficients"].values()]).all()
         assert 0 <= result["error_rate"] <= 1
+
+
+def test_a_long_table_is_allowed_fewer_updates(steward, frame):
+    request = {"target": "sure", "features": ["a", "b"], "margin": 0.1, "accuracy": 0.1, "quote": True}
+    ok(steward.load(frame, COLUMNS, public_rows=10**6).ask("halfspaces", **request))
+    assert "limit is 333." in refused(steward.load(frame, COLUMNS, public_rows=10**8).ask("halfspaces", **request))
+
+
+def test_a_dummy_run_of_the_theorem_gives_up_early(steward, frame, monkeypatch):
+    asked, ask = [], CentralOracle.ask
+    data = steward.load(frame, COLUMNS, public_rows=len(frame))
+    monkeypatch.setattr(CentralOracle, "ask", lambda *question: asked.append(1) or ask(*question))
+    data.result("halfspaces", target="sure", features=["a", "b"], margin=0.2, accuracy=0.2, dummy=True)
+    assert len(asked) == 2 * DUMMY_UPDATES + 2

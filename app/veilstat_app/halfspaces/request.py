@@ -22,7 +22,10 @@ from veilstat_core.queries.base import Query
 DEFAULT_P = 4.0
 MAX_UPDATES = 20_000
 MAX_ANSWERS = 1_000_000
-"""With `accuracy`, the limits on the theorem's updates, and on those times the coefficients."""
+MAX_WORK = 1e11
+"""With `accuracy`, the limits on the theorem's updates, on those times the coefficients, and on that times the rows."""
+DUMMY_UPDATES = 20
+"""Made-up rows have no margin, so on them the theorem would take every update that it is allowed, for free."""
 _COUNT_SHARE = 0.04
 _RULES: dict[str, type[Rule]] = {"perceptron": Perceptron, "pnorm": PNorm, "winnow": Winnow}
 
@@ -72,6 +75,7 @@ class HalfspaceJob(Job):
         where = request.read_where(facts.schema, target)
         self._request, self._features = request, request.read_features(facts.schema)
         self._where, self._population = where.holds if where else None, facts.population
+        self._rows = facts.population.people * facts.population.max_rows
         self._examples = Examples(self._features.design, lambda rows: target.numbers(rows) > target.range.low)
         self._classes = [target.shown(target.range.low), target.shown(target.range.high)]
         self._rule = request.rule(self._features.design)
@@ -82,9 +86,10 @@ class HalfspaceJob(Job):
     def run(self, oracle: Oracle) -> Result:
         request, oracle = self._request, condition(oracle, self._where, _COUNT_SHARE)
         if request.accuracy is None:
-            found = learn(oracle, self._examples, self._rule, self._population.people * self._population.max_rows)
+            found = learn(oracle, self._examples, self._rule, self._rows)
         else:
-            found = separable.separate(oracle, self._examples.signed, self._rule, request.accuracy)
+            patience = DUMMY_UPDATES if request.dummy else math.inf
+            found = separable.separate(oracle, self._examples.signed, self._rule, request.accuracy, patience)
         return self._features.model(found.weights) | {
             "x": found.weights.tolist(),
             "classes": self._classes,
@@ -111,7 +116,7 @@ class HalfspaceJob(Job):
         rule = self._rule
         if self._where and self._request.min_rows is None:
             raise Invalid("An accuracy needs min_rows here: how many rows you assume to match and to have a target.")
-        allowed = min(MAX_UPDATES, MAX_ANSWERS // rule.size)
+        allowed = min(MAX_UPDATES, MAX_ANSWERS // rule.size, int(MAX_WORK / self._rows / rule.size))
         if rule.most_updates > allowed:
             raise Invalid(
                 f"At this margin the theorem may need {rule.most_updates:,.0f} updates, and the limit is {allowed:,}. "

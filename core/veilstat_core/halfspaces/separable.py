@@ -19,7 +19,7 @@ from veilstat_core.means.plan import Plan
 from veilstat_core.oracles.conditioned import condition
 from veilstat_core.oracles.protocol import Kind, Oracle
 from veilstat_core.oracles.rare import Vstat, on_event, samples_to_condition
-from veilstat_core.queries.base import Predicate
+from veilstat_core.queries.base import BLOCK_CELLS, Predicate
 from veilstat_core.queries.rowwise import product
 from veilstat_core.queries.totals import Count, TotalsQuery
 from veilstat_core.queries.vectors import Vectors
@@ -35,8 +35,11 @@ class Halfspace:
     """The estimated fraction of the examples that the weights get wrong or, in `separate`, violate."""
 
 
-def separate(oracle: Oracle, examples: Vectors, rule: Rule, error: float) -> Halfspace:
-    """Weights that violate at most a fraction `error` of the signed `examples`, if `rule`'s assumption holds."""
+def separate(oracle: Oracle, examples: Vectors, rule: Rule, error: float, patience: float = math.inf) -> Halfspace:
+    """Weights that violate at most a fraction `error` of the signed `examples`, if `rule`'s assumption holds.
+
+    With `patience`, it gives up after that many updates, and promises nothing.
+    """
     share, estimator = 1 / _rounds(rule), _estimator(rule, oracle.kind)
     restrict = on_event if isinstance(oracle, Vstat) else condition
     total, met = np.zeros(rule.size), []
@@ -44,7 +47,7 @@ def separate(oracle: Oracle, examples: Vectors, rule: Rule, error: float) -> Hal
         weights = rule.weights(total)
         violated = restrict(oracle, _violated(examples, weights, rule.demand(weights)), share * _COUNT_SHARE)
         met.append(Halfspace(weights, updates, min(violated.mass, 1)))
-        if violated.mass <= 3 * error / 4:
+        if violated.mass <= 3 * error / 4 or updates >= patience:
             break
         mean = estimator.estimate(replace(violated, portion=share * (1 - _COUNT_SHARE)), examples, rule.radius)
         total = total + rule.repaired(mean.value, weights)
@@ -67,7 +70,8 @@ def least_error(oracle: Oracle, rule: Rule) -> float:
 
 
 def _violated(examples: Vectors, weights: Floats, demand: float) -> Predicate:
-    return lambda rows: product(examples.function(rows), weights) <= demand
+    length = max(1, BLOCK_CELLS // examples.size)
+    return lambda rows: np.concatenate([product(examples.function(b), weights) for b in rows.split(length)]) <= demand
 
 
 def _rounds(rule: Rule) -> int:
