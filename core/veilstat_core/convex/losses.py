@@ -180,7 +180,7 @@ class Huber(Kinked):
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         reach = max(self.delta, width)
-        result: Floats = (abs(scores - targets) <= reach) * (self.delta / reach)
+        result: Floats = np.where(abs(scores - targets) <= reach, self.delta / reach, 0.0)
         return result
 
 
@@ -203,7 +203,7 @@ class _TwoSlopes(Kinked):
         return result
 
     def curvatures(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
-        result: Floats = (abs(self.gaps(scores, targets)) <= width) * (self._sides(targets)[1] / 2 / width)
+        result: Floats = np.where(abs(self.gaps(scores, targets)) <= width, self._sides(targets)[1] / 2 / width, 0.0)
         return result
 
 
