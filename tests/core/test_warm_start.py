@@ -10,6 +10,7 @@ from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Schema
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.central import CentralOracle
+from veilstat_core.oracles.pmw import selection
 from veilstat_core.oracles.pmw.axes import Axis, powers_of_ten
 from veilstat_core.oracles.pmw.marginals import PIECES, Grid, Marginal, Marginals, Misfits
 from veilstat_core.oracles.pmw.warm_start import Plan, warm_start
@@ -95,6 +96,16 @@ def test_any_table_and_budget_give_points_within_the_schema(size, amount, pure, 
         assert np.all((np.isnan(values) & column.nullable) | ((column.low <= values) & (values <= column.high)))
 
 
+def test_a_large_budget_buys_a_bounded_number_of_cells(monkeypatch):
+    """Each column fixes the other, so the finest marginal, of 129 by 129 cells, always has the most to gain."""
+    schema = Schema(columns=dict.fromkeys("ab", ODD.columns["town"]))
+    towns, sizes, measure = (np.arange(6_000) % 300).astype(np.int16), [], selection.measure
+    monkeypatch.setattr(selection, "MAX_CELLS", 10_000)
+    monkeypatch.setattr(selection, "measure", lambda *asked: (sizes.append(asked[1].size), measure(*asked))[1])
+    assert start(schema, Rows({"a": towns, "b": towns}), 10**5).marginals == [("a", "b")]
+    assert sum(sizes) <= 10_000
+
+
 def test_the_model_gets_finer_with_rows_and_with_budget():
     base = Plan.of(45_000, 5, 8, pure=False)
     for richer in (Plan.of(10**6, 5, 8, pure=False), Plan.of(45_000, 1, 8, pure=False)):
@@ -115,6 +126,7 @@ def test_marginals_and_their_scores_move_by_no_more_than_they_are_charged_for(se
     # The added person's rows are all alike, which moves the sums most.
     added = Rows({name: np.append(values, [values[0]] * max_rows) for name, values in rows.columns.items()})
     guesses = [rng.normal(0, 0.1, marginal.size) for marginal in marginals]
+    guesses[1][:] = rng.choice([0.1, np.nan, np.inf])
     for query in (Marginals(cells, marginals), Misfits(cells, marginals, guesses)):
         moved = (query.finish(query.sums(added)) - query.finish(query.sums(rows))).astype(float)
         for part in query.parts(max_rows):

@@ -16,14 +16,14 @@ from veilstat_app.services import Services, Shared
 from veilstat_app.sessions.opening import SessionRequest
 from veilstat_app.sessions.records import Session, find_session, visible_sessions
 from veilstat_app.sessions.state import load_hypothesis
-from veilstat_app.sessions.synthetic import as_csv, as_parquet
+from veilstat_app.sessions.synthetic import MAX_ROWS, as_csv, as_parquet, most_rows
 from veilstat_app.sessions.tables import session_arrays, sessions
 from veilstat_app.tables import releases
+from veilstat_core.errors import Invalid
 from veilstat_core.model import Model
 
 router = APIRouter(prefix="/v1/datasets/{name}/sessions", tags=["sessions"])
 
-MAX_SYNTHETIC_ROWS = 1_000_000
 _FORMATS = {"csv": ("text/csv", as_csv), "parquet": ("application/vnd.apache.parquet", as_parquet)}
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {media_type: {} for media_type, _ in _FORMATS.values()}}}
 
@@ -93,7 +93,7 @@ async def download_synthetic_rows(
     session_id: Name,
     format: Literal["csv", "parquet"] = "csv",
     rows: Annotated[
-        int | None, Query(ge=1, le=MAX_SYNTHETIC_ROWS, description="By default, about as many as the table has.")
+        int | None, Query(ge=1, le=MAX_ROWS, description="By default, about as many as the table has.")
     ] = None,
 ) -> Response:
     """Made-up rows that follow the session's hypothesis. Free."""
@@ -103,8 +103,11 @@ async def download_synthetic_rows(
         session = _find(services, caller, name, session_id)
         if session.closed:
             raise Conflict(f"Session {session_id} was closed, and its hypothesis is erased.")
+        most = most_rows(session.schema)
+        if rows and rows > most:
+            raise Invalid(f"With columns this wide, a file holds at most {most:,} rows. Ask for fewer.")
         _, hypothesis = load_hypothesis(services.database, session, session.revision)
-        return write(hypothesis.sample(rows or min(round(session.rows), MAX_SYNTHETIC_ROWS)), session.schema)
+        return write(hypothesis.sample(rows or min(round(session.rows), most)), session.schema)
 
     with services.limits.place_in_queue(caller):
         body = await services.limits.in_turn(caller, content, long=True)

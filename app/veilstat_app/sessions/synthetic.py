@@ -7,6 +7,21 @@ from veilstat_core.arrays import Array
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Column, Schema
 
+MAX_ROWS = 1_000_000
+MAX_BYTES = 2**28
+_NUMBER_BYTES = 24
+
+
+def most_rows(schema: Schema) -> int:
+    """As many rows as are sure to fit in `MAX_BYTES` of text. A file is made in memory, and costs its asker nothing."""
+
+    def widest(column: Column) -> int:
+        if column.type != "category":
+            return _NUMBER_BYTES
+        return max(len(inert(label).encode()) + label.count('"') for label in column.values) + len('""')
+
+    return min(MAX_ROWS, MAX_BYTES // sum(widest(column) + len(",") for column in schema.columns.values()))
+
 
 def as_parquet(rows: Rows, schema: Schema) -> bytes:
     from pyarrow import parquet

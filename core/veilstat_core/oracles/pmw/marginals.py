@@ -179,7 +179,8 @@ class Misfits(Marginals):
         distances = []
         for marginal, table, guess in zip(self.marginals, tables, self.guesses, strict=True):
             # No table has 2**32 rows, and a guess of no more keeps the sum within 64 bits.
-            pieces = np.rint(guess * marginal.whole * min(1.0, 2**32 / (abs(guess).sum() + 1))).astype(np.int64)
+            finite = np.nan_to_num(guess).clip(-(2**32), 2**32)
+            pieces = np.rint(finite * marginal.whole * min(1.0, 2**32 / (abs(finite).sum() + 1))).astype(np.int64)
             distances.append(abs(table - pieces).sum() // marginal.whole)
         return np.array(distances)
 

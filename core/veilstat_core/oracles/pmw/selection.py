@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from veilstat_core.queries.totals import Count, TotalsQuery
 
 COARSEST = 8
 """The resolution at which a pair of columns is first tried."""
+MAX_CELLS = 2**20
+"""Of all the marginals bought together. Each cell takes a draw of noise, and about 30 floats in every fit."""
 _CONTRAST = np.array([[PIECES, -PIECES]])
 """For a column of two values, their difference says all that other marginals do not, with half the variance."""
 
@@ -26,7 +29,10 @@ Choice = tuple[tuple[int, ...], int]
 class Selection:
     """The marginals of two or three columns that have been bought for a model, and the means to buy more."""
 
-    def __init__(self, oracle: Oracle, model: Cloud) -> None:
+    def __init__(self, oracle: Oracle, model: Cloud, purchases: int) -> None:
+        """No more than `purchases` marginals may be bought."""
+        self._largest = MAX_CELLS / max(purchases, 1)
+        self._bins = cache(lambda axis, resolution: model.axes[axis].bins(resolution))
         self._oracle, self._model, self._cells = oracle, model, [axis.cell for axis in model.axes]
         self._grids: dict[tuple[tuple[int, int], ...], Grid] = {}
         self._marginals: dict[Choice, Marginal] = {}
@@ -68,14 +74,15 @@ class Selection:
         choices += itertools.product(triples[: 4 * len(axes)], (coarsest // 2, max(coarsest // 2, finest // 8)))
         # Resolutions that give one shape are one candidate, under the lowest of them.
         distinct = {(choice[0], self._marginal(choice).shape): choice for choice in sorted(choices, reverse=True)}
-        return [choice for choice in distinct.values() if self._marginal(choice).grid.size <= MAX_PLACES]
+        marginals = {choice: self._marginal(choice) for choice in distinct.values()}
+        return [choice for choice, m in marginals.items() if m.size <= self._largest and m.grid.size <= MAX_PLACES]
 
     def _marginal(self, choice: Choice) -> Marginal:
         if choice not in self._marginals:
             (which, resolution), axes, finest = choice, self._model.axes, self._model.resolution
             detail = finest if len(which) == 2 else min(finest, max(16, 2 * resolution))
             cuts = tuple((i, detail if axes[i].ordered else resolution) for i in which)
-            grid = self._grids.setdefault(cuts, Grid({i: axes[i].bins(cut) for i, cut in cuts}))
+            grid = self._grids.setdefault(cuts, Grid({i: self._bins(i, cut) for i, cut in cuts}))
             knots = {}
             for i, size in zip(which, grid.shape, strict=True):
                 if size == 2:

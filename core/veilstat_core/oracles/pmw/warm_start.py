@@ -88,7 +88,7 @@ def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float) -> W
         places, variances = grid.bins[i].astype(np.uint16), np.full(len(counts), deviation**2)
         measurements.append(Measurement(Marginal(grid), grid.tally(places, counts), grid.tally(places, variances)))
     model.approach(measurements)
-    selection = Selection(oracle, model)
+    selection = Selection(oracle, model, plan.rounds * plan.picks)
     for _ in range(plan.rounds):
         budget = (left - alone) / plan.rounds
         measurements += selection.buy(plan.picks, budget * plan.scoring, budget * (1 - plan.scoring))
