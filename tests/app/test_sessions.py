@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from tests.support import COLUMNS, Api, ok, refused, sample_frame
-from veilstat_app.sessions import state
+from veilstat_app.sessions import state, synthetic
 from veilstat_app.sessions.tables import sessions
 from veilstat_core.oracles.pmw.terms import Round
 
@@ -34,7 +34,7 @@ def stored(caller, how, **changes):
 
 def always_missing(caller, how, updates):
     """A secret that has been seen to matter: the first comparison must miss, and later ones all but surely pass."""
-    stored(caller, how, updates=updates, secret=-(10**15), first_threshold=1e9, last_threshold=1e9)
+    stored(caller, how, updates=updates, secret=-(10**15), first_threshold=2_000, last_threshold=2_000)
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +99,14 @@ def test_a_model_is_solved_again_after_a_miss(data):
     assert (stored(data, how).misses, stored(data, how).checks, stored(data, how).answers) == (1, 2, 1)
     always_missing(data, how, updates=2)
     assert not data.result("minimizations", **fit, **how, fresh=True)["verified"]
+
+
+@pytest.mark.parametrize(("kind", "more"), [("minimizations", {"loss": "logistic"}), ("halfspaces", {"margin": 0.1})])
+def test_a_model_of_fewer_rows_than_the_tolerance_is_not_verified(data, kind, more):
+    how = opened(data, columns=["x", "won"], fresh=True)
+    stored(data, how, first_threshold=2_000, last_threshold=2_000)
+    model = data.result(kind, target="won", features=["x"], where="x > 8", **more, **how)
+    assert (model["verified"], model["tolerance"], stored(data, how).misses) == (False, None, 0)
 
 
 def test_two_servers_and_a_restart_share_one_secret_and_one_counter(start_app, tmp_path, database_url, monkeypatch):
@@ -231,6 +239,13 @@ def test_closing_and_a_new_upload_end_a_session(either_steward):
     assert "replaced" in refused(data.ask("queries", sql=COUNT, **second), 409)
     assert view(data, second)["status"] == "closed"
     assert data.call("GET", f"/sessions/{second['session']}/rows").is_success
+
+
+def test_a_synthetic_file_has_a_bounded_size(data, how, monkeypatch):
+    monkeypatch.setattr(synthetic, "MAX_BYTES", 20_000)
+    path = f"/sessions/{how['session']}/rows"
+    assert 2_000 < len(data.call("GET", path).content) < 20_000
+    assert "Ask for fewer" in refused(data.call("GET", path, params={"rows": 1_000}))
 
 
 def test_synthetic_rows_are_free_typed_and_safe_in_a_spreadsheet(steward):

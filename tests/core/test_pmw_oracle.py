@@ -47,6 +47,16 @@ def test_one_update_mends_a_miss(query):
     assert np.all(answer.error.slack <= 45 * query.reach / PEOPLE)
 
 
+def test_the_tolerance_covers_a_measurement_that_is_noisier_than_a_check():
+    terms = Terms(Cost(Fraction(8), pure=True), 8, 40, 40)
+    state = MemoryState(terms, session()[0].hypothesis)
+    oracle = PmwOracle(MemoryTable(REAL), Population(PEOPLE), state)
+    answer = oracle.ask(TotalsQuery([Count()] * 50, where=QUERIES["count"].where), 1)
+    assert oracle.missed
+    assert oracle.tolerance == pytest.approx(answer.error.radius(0.975).max() * PEOPLE)
+    assert oracle.tolerance > 5 * terms.tolerance(0)
+
+
 def test_without_updates_answers_are_unverified_and_read_no_row():
     state, oracle = session(updates=1)
     oracle().ask(QUERIES["count"], 1)
@@ -80,7 +90,7 @@ def test_a_miss_where_the_hypothesis_has_no_point_is_still_answered():
     arrays(np.float64, (9, 3), elements=st.floats() | st.floats(-2, 2)),
     st.sampled_from([*QUERIES.values(), VECTORS.within(1e-30, 1), VECTORS.within(3, 7), VECTORS.within(0, 2)]),
     st.integers(1, 5),
-    st.floats(-1e30, 1e30) | st.floats(-9, 9),
+    st.floats() | st.floats(-9, 9) | st.just(np.nan),
 )
 def test_a_person_moves_a_distance_by_at_most_one_person(matrix, query, max_rows, guess):
     def apart(rows):

@@ -15,6 +15,7 @@ from veilstat_core.errors import Invalid
 from veilstat_core.oracles.pmw.hypothesis import HypothesisOracle
 from veilstat_core.oracles.pmw.oracle import PmwOracle
 from veilstat_core.oracles.watched import Watched
+from veilstat_core.queries.totals import Count, TotalsQuery
 
 ATTEMPTS = 3
 """How often a long job is solved before its result is given as unverified."""
@@ -50,10 +51,13 @@ def answer_in_session(
             if not oracle.missed:
                 break
         verified = witness is not None and oracle.verified and not oracle.missed
+        if witness is not None and verified:
+            # A model has no interval to show that a check was too loose to tell it from any other.
+            fitted = state.hypothesis.sums(TotalsQuery([Count()], where=witness.where), population)[0]
+            verified = bool(oracle.tolerance < fitted)
     else:
         oracle = PmwOracle(table, population, state)
         result = job.run(Watched(oracle, watch))
         verified = oracle.verified
-    terms = state.terms
-    tolerance = terms.tolerance(min(state.misses, terms.updates - 1)) * population.max_rows if verified else None
-    return result | {"verified": verified, "tolerance": tolerance, "updates_left": terms.updates - state.misses}
+    left = state.terms.updates - state.misses
+    return result | {"verified": verified, "tolerance": oracle.tolerance if verified else None, "updates_left": left}

@@ -21,7 +21,7 @@ from veilstat_core.arrays import Floats, Ints
 from veilstat_core.data.table import Table
 from veilstat_core.oracles.central import CentralOracle
 from veilstat_core.oracles.pmw.hypothesis import Hypothesis
-from veilstat_core.oracles.pmw.terms import Round, Terms
+from veilstat_core.oracles.pmw.terms import RISK, Round, Terms
 from veilstat_core.oracles.pmw.update import project
 from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population, Uncertainty
 from veilstat_core.privacy.noise import LIMIT
@@ -90,6 +90,8 @@ class PmwOracle:
         """Whether every answer so far passed its check, or was measured."""
         self.missed = False
         """Whether any check so far missed."""
+        self.tolerance = 0.0
+        """How far any sum that passed or was measured may be off, but for `RISK`, in rows at their largest value."""
 
     def forecast(self, query: Query, share: float) -> Uncertainty:
         return self._certified(query, min(self._state.misses, self._state.terms.updates - 1))
@@ -106,9 +108,12 @@ class PmwOracle:
             return Estimate(value, Uncertainty(np.zeros(query.size), abs(value) + largest))
         number, missed = outcome
         if not missed:
+            self.tolerance = max(self.tolerance, state.terms.tolerance(number) * population.max_rows)
             return Estimate(value, self._certified(query, number))
         self.missed = True
         measured = CentralOracle(self._table, population, state.terms.measuring).ask(query, 1)
+        in_rows = measured.error.radius(1 - RISK) * population.people / np.maximum(query.reach, 1e-100)
+        self.tolerance = max(self.tolerance, float(in_rows.max(initial=0, where=query.reach > 0)))
         state.revise(lambda hypothesis: self._update(hypothesis, query, measured, population))
         return measured
 
@@ -136,7 +141,8 @@ def sensitivities(query: Query, max_rows: int) -> list[int]:
 
 def distance(query: Query, real: Ints, guess: Floats, max_rows: int) -> int:
     """The largest gap between real and guessed sums, in exact steps of which a person can make `PERSON`."""
-    whole = np.rint(guess).clip(-LIMIT // 2, LIMIT // 2).astype(np.int64)
+    # As an integer, NaN would make the gap wrap around, and then one person could move it by any amount.
+    whole = np.rint(np.nan_to_num(guess)).clip(-LIMIT // 2, LIMIT // 2).astype(np.int64)
     gaps = np.maximum.reduceat(abs(real - whole), _starts(query))
     return max(int(gap) * PERSON // moved for gap, moved in zip(gaps, sensitivities(query, max_rows), strict=True))
 
