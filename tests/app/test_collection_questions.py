@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import COLUMNS, ok, refused
 from tests.surveys import Survey, sample_records
+from veilstat_app.collections import requests as requests_module
 
 MODEL = {"loss": "logistic", "target": "won", "features": ["x", "team"]}
 
@@ -149,3 +150,15 @@ def test_bad_collections_are_refused(steward):
         {"privacy_unit": {"column": "p", "max_rows": 2}},
     ):
         refused(steward.call("POST", "/v1/collections", json=good | bad))
+
+
+def test_a_result_that_cannot_be_stored_fails_alone(steward, monkeypatch):
+    survey = Survey(steward)
+    broken = survey.ask("means", columns=["age"], people=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(requests_module, "_listed", lambda _: [{"value": np.nan}])
+        survey.answer([{"age": 30}])
+        assert survey.question(broken)["status"] == "failed"
+    sound = survey.ask("means", columns=["age"], people=1)
+    survey.answer([{"age": 30}])
+    assert survey.question(sound)["status"] == "done"

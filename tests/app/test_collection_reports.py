@@ -127,3 +127,19 @@ def test_pages_on_other_sites_may_call_the_device_routes(steward, path):
         assert response.headers["access-control-allow-origin"] == "*"
         assert "access-control-allow-credentials" not in response.headers
     assert "access-control-allow-origin" not in steward.call("GET", "/v1/collections", origin).headers
+
+
+def test_a_ticket_gets_its_task_once_in_a_batch(steward):
+    survey = Survey(steward)
+    teams(survey, 5)
+    first, second = survey.tickets(2)
+    given = survey.fetch([first, "made-up", first, second, "made-up"]).assignments
+    assert [each.status for each in given] == ["ready", "unknown", "repeated", "ready", "unknown"]
+
+
+def test_a_batch_tallied_in_pieces_counts_every_report(steward, monkeypatch):
+    monkeypatch.setattr(reports_module, "BLOCK_CELLS", 3)
+    survey = Survey(steward, epsilon=40)
+    question = teams(survey, 8)
+    survey.answer([RED] * 6 + [{"team": "blue"}] * 2)
+    assert shares(survey, question) == [0.75, 0, 0.25]

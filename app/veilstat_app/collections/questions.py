@@ -75,7 +75,7 @@ def catch_up(database: Database, collection: Collection) -> None:
         ]
     for question, past in waiting:
         stopped = question.status == "stopped"
-        step: Unanswered | Result | None = None
+        step: Unanswered | str | None = None
         status = "stopped" if stopped else "done"
         try:
             if any(each.reports for each in past):
@@ -123,23 +123,21 @@ def _charge(connection: sa.Connection, caller: str, name: str, people: int) -> N
         )
 
 
-def _next_step(inquiry: Inquiry, collection: Collection, replay: Replay) -> Unanswered | Result:
+def _next_step(inquiry: Inquiry, collection: Collection, replay: Replay) -> Unanswered | str:
+    """The next round, or the result as JSON. A result that cannot be stored fails here, and so fails alone."""
     try:
-        return inquiry.run(collection.terms, replay)
+        return json.dumps(inquiry.run(collection.terms, replay), allow_nan=False)
     except Unanswered as unanswered:
         return unanswered
 
 
-def _take_step(
-    connection: sa.Connection, name: str, question: str, step: Unanswered | Result | None, ending: str
-) -> None:
+def _take_step(connection: sa.Connection, name: str, question: str, step: Unanswered | str | None, ending: str) -> None:
     if isinstance(step, Unanswered):
         fresh = {"open": True, "wanted": step.people, "working": 0, "reports": 0, "lapsed": 0}
         task = {"task": step.task.model_dump_json(), "shape": step.task.shape.model_dump_json()}
         connection.execute(rounds.insert().values(question=question, collection=name, **task, **fresh))
     else:
-        result = None if step is None else json.dumps(step, allow_nan=False)
-        connection.execute(questions.update().where(questions.c.id == question).values(status=ending, result=result))
+        connection.execute(questions.update().where(questions.c.id == question).values(status=ending, result=step))
 
 
 def _inquiry(question: Any) -> Inquiry:

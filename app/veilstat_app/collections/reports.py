@@ -23,6 +23,7 @@ from veilstat_core.arrays import Array
 from veilstat_core.devices.messages import Assignment, Assignments, Outcome, Report
 from veilstat_core.devices.task import Shape, Task
 from veilstat_core.privacy.randomizers.response import Randomizer
+from veilstat_core.queries.base import BLOCK_CELLS
 
 _HELD = tickets.select().where(tickets.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 
@@ -55,7 +56,10 @@ def assign(database: Database, name: str, presented: Sequence[str]) -> Assignmen
             case status:
                 return Assignment.model_validate({"status": status})
 
-    return Assignments(assignments=[assignment(held.get(each)) for each in hashes], tasks=list(tasks.values()))
+    # A ticket gets its coins once in a batch, or a thousand copies of it would buy a very long answer.
+    unanswered = {each: assignment(held.get(each)) for each in set(hashes)}
+    again = {each: Assignment(status="repeated") if one.status == "ready" else one for each, one in unanswered.items()}
+    return Assignments(assignments=[unanswered.pop(each, again[each]) for each in hashes], tasks=list(tasks.values()))
 
 
 def receive(database: Database, name: str, reports: Sequence[object]) -> list[Outcome]:
@@ -153,9 +157,11 @@ def _count(connection: sa.Connection, collection: Collection, number: int, symbo
     this = rounds.c.number == number
     stored = connection.execute(sa.select(*(each for each in rounds.c if each.name != "task")).where(this)).one()
     estimator, hashes = collection.estimator(stored.shape), list(symbols)
-    tally = estimator.tally(np.array(list(symbols.values()), np.int64), _coins(hashes, estimator.randomizer))
-    if stored.tally is not None:
-        tally += np.frombuffer(stored.tally, "<i8")
+    tally: Any = 0 if stored.tally is None else np.frombuffer(stored.tally, "<i8")
+    length = max(1, BLOCK_CELLS // estimator.cells)
+    for some in (hashes[start : start + length] for start in range(0, len(hashes), length)):
+        reported = np.array([symbols[each] for each in some], np.int64)
+        tally = tally + estimator.tally(reported, _coins(some, estimator.randomizer))
     reports = stored.reports + len(hashes)
     counts = {"reports": reports, "working": stored.working - len(hashes), "open": reports < stored.wanted}
     connection.execute(tickets.update().where(tickets.c.hash.in_(hashes)).values(reported=True, deadline=None))
