@@ -119,3 +119,19 @@ def test_it_refuses_a_task_that_makes_no_sense(page, live):
     )
     coins = random_words(1).tolist()
     assert [page.evaluate(works, [task | change, coins]) for change in changes] == [1] + [0] * 7
+
+
+def test_it_refuses_text_that_only_some_records_would_spend_time_on(page):
+    feature = {"factors": [{"column": "x", "test": None}], "origin": 0, "unit": 1}
+    bins = {"column": "x", "start": 0, "width": 1, "null": True}
+    functions = [
+        function
+        for number in (1, "0001")
+        for function in (
+            {"kind": "vector", "formula": {"features": [feature | {"fill": number}]}},
+            {"kind": "cell", "bins": [bins | {"count": number}]},
+        )
+    ]
+    task = {"epsilon": 1, "columns": {"x": {"type": "bool"}}, "shape": SHAPES[0].model_dump() | {"draws": 1, "size": 1}}
+    works = "(task) => { try { return Veilstat.internals.report(task, [0], { x: true }).length } catch { return 0 } }"
+    assert [page.evaluate(works, task | {"function": function}) for function in functions] == [1, 1, 0, 0]

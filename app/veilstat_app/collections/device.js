@@ -22,6 +22,12 @@ globalThis.Veilstat = (() => {
   const isPowerOfTwo = (number) => (number & (number - 1)) === 0;
   const isPrime = (number) => range(Math.floor(Math.sqrt(number)) - 1).every((place) => number % (place + 2));
 
+  // For a task's values that only some records use. Anything else could take as long to convert as the collector liked.
+  function numeric(value) {
+    if (typeof value !== "number") throw new Error("The collector sent a task that this device cannot follow.");
+    return value;
+  }
+
   function uniformBelow(bound) {
     for (;;) {
       const word = crypto.getRandomValues(new BigUint64Array(1))[0] >> 2n;
@@ -99,10 +105,8 @@ globalThis.Veilstat = (() => {
 
   // A value as a table would store it. One that is missing, or that the column cannot hold, is NaN.
   function coded(value, column) {
-    if (column.type === "category") {
-      const place = column.values.indexOf(value);
-      return place < 0 ? NaN : place;
-    }
+    // A search would stop at the value, and so tell its place in a very long list by the time that it took.
+    if (column.type === "category") return new Map(column.values.map((each, at) => [each, at])).get(value) ?? NaN;
     if (column.type === "date") {
       const day = (date) => Math.floor(date instanceof Date ? date / 864e5 : Date.parse(date.slice(0, 10)) / 864e5);
       const isDate = value instanceof Date || typeof value === "string";
@@ -119,7 +123,8 @@ globalThis.Veilstat = (() => {
       return test === null || Number.isNaN(code) ? code : Number(code === test);
     });
     const product = values.reduce((total, value) => total * value, 1);
-    const value = ((Number.isNaN(product) ? (fill ?? NaN) : product) - origin) / unit;
+    const filling = numeric(fill ?? NaN);
+    const value = ((Number.isNaN(product) ? filling : product) - origin) / unit;
     return absolute ? Math.abs(value) : value;
   }
 
@@ -178,7 +183,7 @@ globalThis.Veilstat = (() => {
   const FUNCTIONS = {
     cell: ({ bins }, codes) => [
       bins.reduce((cell, { column, start, width, count, null: nullable }) => {
-        const stray = nullable ? count : Number(uniformBelow(BigInt(count)));
+        const stray = nullable ? numeric(count) : Number(uniformBelow(BigInt(count)));
         const place = Math.floor(clamp((codes.get(column) - start) / width, 0, count - 1));
         return cell * (count + nullable) + (Number.isNaN(place) ? stray : place);
       }, 0),

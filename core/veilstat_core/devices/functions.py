@@ -8,6 +8,7 @@ import datetime
 import math
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Annotated, Any, Literal
 
@@ -39,11 +40,18 @@ Codes = Mapping[str, float]
 Matrix = Annotated[list[Annotated[list[float], Field(max_length=MAX_COLUMNS)]], Field(max_length=MAX_COLUMNS)]
 
 
+@lru_cache(maxsize=64)
+def _places(values: tuple[str, ...]) -> dict[str, int]:
+    """A search would stop at the record's value, and so tell its place in a very long list by the time that it took."""
+    return {value: place for place, value in enumerate(values)}
+
+
 def coded(value: object, column: Column) -> float:
     """A number is clamped to its bounds. A missing value, or one that the column cannot hold, is NaN."""
     try:
         if isinstance(column, CategoryColumn):
-            return column.values.index(value) if isinstance(value, str) else math.nan
+            places = _places(column.values)
+            return places.get(value, math.nan) if isinstance(value, str) else math.nan
         if isinstance(column, DateColumn):
             value = (datetime.date.fromisoformat(str(value)[:10]) - EPOCH).days
         if isinstance(value, Real | Decimal | np.bool_) and value == value:
