@@ -167,6 +167,7 @@ def test_memory_does_not_grow_with_the_reports():
         tracemalloc.stop()
         return most
 
+    peak(100_000)  # The first run also builds the lottery's table.
     assert peak(1_000_000) < 1.2 * peak(100_000)
 
 

@@ -75,19 +75,34 @@ def test_the_compiled_rotation_is_the_devices_own(axes, backwards):
 def test_no_lottery_passes_its_epsilon(symbols, fraction, epsilon):
     lottery = Response(symbols, int(np.clip(fraction * symbols, 1, symbols - 1)), epsilon)
     assert log_ratio(lottery.base + lottery.bonus, lottery.base) <= epsilon
-    assert lottery.lots <= 2**62
+    assert 2**60 < lottery.lots <= 2**62
     assert lottery.signal > 0
 
 
-def test_every_lot_goes_to_the_rank_that_holds_it():
-    lottery = Response(7, 3, 1)
+@pytest.mark.parametrize("favoured", [1, 3])
+def test_every_lot_goes_to_the_rank_that_holds_it(favoured):
+    lottery = Response(7, favoured, 1)
     lottery.base, lottery.bonus = 5, 8
-    assert np.bincount(lottery.rank_of(np.arange(7 * 5 + 3 * 8))).tolist() == [13] * 3 + [5] * 4
+    ranks = lottery.rank_of(np.arange(7 * 5 + favoured * 8))
+    assert np.bincount(ranks).tolist() == [13] * favoured + [5] * (7 - favoured)
 
 
 def test_ranks_are_drawn_as_the_lottery_says():
     shares = np.bincount(Response(4, 1, np.log(5)).draw(100_000)) / 100_000
     assert shares == pytest.approx(np.array([5, 1, 1, 1]) / 8, abs=0.01)
+
+
+@pytest.mark.parametrize("sizes", [(2, 1, 1e-6), (101, 27, 1), (2**17, 9, 4), (5, 2, 39), (128, 100, 100)])
+def test_a_draw_that_skips_a_lots_low_bits_gives_that_lots_rank(sizes, monkeypatch):
+    lottery, run, leads = Response(*sizes), 2**46, np.arange(2**16)
+    assert lottery.lots > 2**61
+    for low in (0, run // 3, run - 1):
+        lots = leads * run + low
+        words = [leads.astype(np.uint16).view(np.uint32)]
+        monkeypatch.setattr(response_module, "random_words", lambda n, w=words: w.pop() if w else np.zeros(n, "u4"))
+        monkeypatch.setattr(response_module, "uniform_below", lambda _, count, low=low: np.full(count, low))
+        again = lottery.rank_of(np.array(low))
+        assert (lottery.draw(2**16) == np.where(lots < lottery.lots, lottery.rank_of(lots), again)).all()
 
 
 def test_a_word_that_would_tilt_a_draw_is_drawn_again(monkeypatch):

@@ -13,16 +13,22 @@ from veilstat_core.privacy.randomizers.categories import Hadamard, Subset, is_pr
 
 _WIDEST_SUBSET = 512
 """Tallying a report costs its subset's width. Past this, Hadamard response does as well or nearly, for less."""
+_ABREAST = 512
 
 
 @kernel(reads("int64"), reads("int64"), "int64", writes("int64"))
 def _tally_subsets(symbols: Ints, steps: Ints, width: int, support: Ints) -> None:
-    size = np.uint64(len(support))
-    for i in range(len(symbols)):
-        category, step = np.uint64(symbols[i]), np.uint64(steps[i])
+    """Many reports take each step abreast, so that none waits for its own last one."""
+    size = np.uint32(len(support))
+    for first in range(0, len(symbols), _ABREAST):
+        categories = symbols[first : first + _ABREAST].astype(np.uint32)
+        strides = steps[first : first + _ABREAST].astype(np.uint32)
         for _ in range(width):
-            support[category] += 1
-            category = min(category + step, category + step - size)
+            for category in categories:
+                support[category] += 1
+            for i in range(len(categories)):
+                onward = np.uint32(categories[i] + strides[i])
+                categories[i] = min(onward, np.uint32(onward - size))
 
 
 @kernel(reads("int64"), reads("uint32", 2), writes("int64"))

@@ -37,7 +37,7 @@ class Levels:
     def nearby(self, values: Floats) -> Ints:
         """The position in `self.values` of each value's random rounding, or -1 where that is 0."""
         if self.exact:
-            return np.where(values != 0, 0, -1)
+            return np.not_equal(values, 0).astype(np.int64) - 1
         negative = values < 0
         ends = np.where(negative, self.low or -1.0, self.high or 1.0)
         rungs = np.minimum(rounded(values / ends * self.steps, random_words(len(values))), self.steps)

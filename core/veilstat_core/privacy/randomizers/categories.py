@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilstat_core.arrays import Array, Ints
-from veilstat_core.privacy.randomizers.response import Randomizer
+from veilstat_core.privacy.randomizers.response import Randomizer, remainder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,13 +30,12 @@ class Subset(Randomizer):
 
     def steps(self, coins: Array) -> Ints:
         """Each draw's step. It shares no factor with the number of symbols, even if that is not a prime."""
-        if self.width == 1:
+        if self.width == 1 or not is_prime(self.symbols):
             return np.ones((len(coins), self.draws), np.int64)
-        steps: Ints = (coins % np.uint32(self.symbols - 1)).astype(np.int64) + 1
-        return steps if is_prime(self.symbols) else np.ones_like(steps)
+        return (remainder(coins, self.symbols - 1) + 1).astype(np.int64)
 
     def symbols_at(self, inputs: Array, coins: Array, ranks: Ints) -> Ints:
-        return (inputs.astype(np.uint32) - ranks * self.steps(coins)) % self.symbols
+        return remainder(inputs.astype(np.uint32) - ranks * self.steps(coins), self.symbols)
 
 
 @dataclass(frozen=True, kw_only=True)
