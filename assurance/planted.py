@@ -18,7 +18,10 @@ def half_the_noise():
 
 
 def no_clip():
-    return patch.object(vectors, "clip_to_unit_ball", lambda values, bound, _: values / bound)
+    def only_scale(values, inverse_bound, _, out):
+        out[:] = values * inverse_bound
+
+    return patch.object(vectors, "_clip", only_scale)
 
 
 def an_exact_row_count():

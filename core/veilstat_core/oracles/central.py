@@ -7,21 +7,22 @@ to the sensitivity that its own clip enforces. The portions add up to at most th
 compose by addition when each portion is chosen from earlier answers. Dividing by the public count is post-processing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from veilstat_core.arrays import Ints
-from veilstat_core.data.table import Table
+from veilstat_core.data.table import CORES, Table
 from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population, Uncertainty
 from veilstat_core.privacy.costs import Cost
 from veilstat_core.privacy.noise import Noise, add_noise
 from veilstat_core.queries.base import Part, Query
 
-_DRAWS_BESIDE_SCAN = 32
-_drawers = ThreadPoolExecutor(thread_name_prefix="noise")
+_DRAWS_FOR_A_THREAD = 64
+_drawers = ThreadPoolExecutor(4 * CORES, thread_name_prefix="noise")
 
 
 class CentralOracle:
@@ -36,11 +37,9 @@ class CentralOracle:
     def ask(self, query: Query, share: float) -> Estimate:
         calibrated = self._calibrate(query, self._allowance.take(share))
 
-        def draw() -> Ints:
-            return np.concatenate([noise.draw(part.size) for part, noise in calibrated])
-
-        draws = _drawers.submit(draw).result if query.size >= _DRAWS_BESIDE_SCAN else draw
-        noisy = add_noise(query.finish(self._table.total(query.sums)), draws())
+        draws = [draw for part, noise in calibrated for draw in _begin_drawing(noise, part.size)]
+        sums = query.finish(self._table.total(query.sums))
+        noisy = add_noise(sums, np.concatenate([draw() for draw in draws]))
         return Estimate(noisy * query.units() / self.population.people, self._uncertainty(calibrated))
 
     def _calibrate(self, query: Query, share: Fraction) -> list[tuple[Part, Noise]]:
@@ -54,3 +53,11 @@ class CentralOracle:
         # Half a unit makes the quantiles of continuous noise hold for the discrete noise that is really drawn.
         slack = [part.unit / 2 / people + part.rounding for part, _ in calibrated]
         return Uncertainty(np.repeat(deviation, sizes), np.repeat(slack, sizes), self._cost.pure)
+
+
+def _begin_drawing(noise: Noise, count: int) -> list[Callable[[], Ints]]:
+    """Calls that return the draws. Many draws take as long as a scan, so they start now, on every core."""
+    if count < _DRAWS_FOR_A_THREAD:
+        return [partial(noise.draw, count)]
+    pieces = min(CORES, count // _DRAWS_FOR_A_THREAD)
+    return [_drawers.submit(noise.draw, (count + piece) // pieces).result for piece in range(pieces)]
