@@ -18,6 +18,7 @@ from veilstat_core.errors import Invalid
 from veilstat_core.queries.base import GRID, Part, Predicate, Query, RowFunction, check_bound
 
 MAX_CELLS = 2**22
+_LANES = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,13 +68,6 @@ class Sum:
 Measure = Count | Sum
 
 
-@kernel(reads("uint32"), reads("boolean"), writes("int64"))
-def _count(groups: Array, kept: Mask, counts: Ints) -> None:
-    outside = np.uint32(len(counts) - 1)
-    for i in range(len(kept)):
-        counts[min(groups[i], outside)] += kept[i]
-
-
 @kernel(reads("float64"), reads("boolean"), "float64", "float64", "float64", "float64", writes("int32"))
 def _round(values: Floats, kept: Mask, centre: float, scale: float, low: float, high: float, out: Array) -> None:
     for i in range(len(values)):
@@ -81,11 +75,19 @@ def _round(values: Floats, kept: Mask, centre: float, scale: float, low: float, 
         out[i] = np.int32(np.rint(min(max(value, low), high)) if kept[i] & (value == value) else 0.0)
 
 
-@kernel(reads("uint32"), reads("int32"), writes("int64"))
-def _scatter(groups: Array, values: Array, sums: Ints) -> None:
-    outside = np.uint32(len(sums) - 1)
-    for i in range(len(values)):
-        sums[min(groups[i], outside)] += values[i]
+def _add_by_group(groups: Array, values: Array, lanes: Ints) -> None:
+    """Rows take turns among the lanes, so that a run of rows in one group does not wait on one sum."""
+    outside, whole = np.uint32(lanes.shape[1] - 1), len(values) // _LANES * _LANES
+    for start in range(0, whole, _LANES):
+        for lane in range(_LANES):
+            i = np.uint64(start + lane)
+            lanes[lane, min(groups[i], outside)] += values[i]
+    for rest in range(whole, len(values)):
+        lanes[0, min(groups[rest], outside)] += values[rest]
+
+
+_add_flags = kernel(reads("uint32"), reads("boolean"), writes("int64", 2))(_add_by_group)
+_add_integers = kernel(reads("uint32"), reads("int32"), writes("int64", 2))(_add_by_group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,29 +148,30 @@ class TotalsQuery(Query):
 
     def sums(self, rows: Rows, weights: Floats | None = None) -> Ints:
         groups, masks = self._select(rows)
-        # The last column collects the rows that are in no group.
-        sums = np.zeros((len(self.measures), self.groups + 1), np.int64)
-        for measure, kept, out in zip(self.measures, masks, sums, strict=True):
+        sums = []
+        for measure, kept in zip(self.measures, masks, strict=True):
             if isinstance(measure, Count) and weights is None:
-                if groups is None:
-                    out[0] = np.count_nonzero(kept)
-                else:
-                    _count(groups, kept, out)
-                out *= GRID
+                sums.append(self._by_group(groups, kept) * GRID)
                 continue
             values = _on_grid(measure, rows, kept) if isinstance(measure, Sum) else kept * np.int32(GRID)
-            if weights is not None:
-                values = np.rint(values * weights).astype(np.int32)
-            if groups is None:
-                out[0] = values.sum(dtype=np.int64)
-            else:
-                _scatter(groups, values, out)
-        return sums[:, :-1].ravel()
+            sums.append(
+                self._by_group(groups, values if weights is None else np.rint(values * weights).astype(np.int32))
+            )
+        return np.concatenate(sums)
 
     def finish(self, total: Ints) -> Ints:
         """Counts return to whole numbers, where discrete noise is at its smallest."""
         steps = [GRID if isinstance(measure, Count) else 1 for measure in self.measures]
         return total // np.array(steps, np.int64).repeat(self.groups)
+
+    def _by_group(self, groups: Array | None, values: Array) -> Ints:
+        # The last column collects the rows that are in no group.
+        flags, lanes = values.dtype == bool, np.zeros((_LANES, self.groups + 1), np.int64)
+        if groups is None:
+            lanes[0, 0] = np.count_nonzero(values) if flags else values.sum(dtype=np.int64)
+        else:
+            (_add_flags if flags else _add_integers)(groups, values, lanes)
+        return np.add.reduce(lanes)[:-1]
 
     def _select(self, rows: Rows) -> tuple[Array | None, list[Mask]]:
         """Each row's group, and for each measure the rows that count."""

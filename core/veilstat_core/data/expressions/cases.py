@@ -10,6 +10,7 @@ from veilstat_core.data.expressions.conditions import negation
 from veilstat_core.data.expressions.logic import together
 from veilstat_core.data.expressions.nodes import Constant, Expression, Known, folded
 from veilstat_core.data.expressions.ranges import Range, join
+from veilstat_core.data.expressions.selection import select
 from veilstat_core.data.expressions.types import common, expect
 from veilstat_core.data.rows import Rows
 
@@ -28,7 +29,7 @@ class Case(Expression):
     def numbers(self, rows: Rows) -> Floats:
         values = self._results[-1].numbers(rows)
         for test, result in zip(self._tests[::-1], self._results[-2::-1], strict=True):
-            values = np.where(test.holds(rows), result.numbers(rows), values)
+            values = select(test.holds(rows), result.numbers(rows), values)
         return values
 
     def levels(self, known: Known) -> Floats | None:

@@ -13,6 +13,7 @@ from veilstat_core.data.expressions import ranges
 from veilstat_core.data.expressions.nodes import MAX_LEVELS, Constant, Expression, Known, Lookup, Type, folded
 from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.expressions.ranges import NULL, SMALLEST, Range, Rule, corners, monotone
+from veilstat_core.data.expressions.selection import select
 from veilstat_core.data.expressions.types import common, expect
 from veilstat_core.data.rows import Rows
 
@@ -106,7 +107,7 @@ def _with_one_zero(extreme: np.ufunc) -> Callable[..., Floats]:
 
 
 def _first_known(a: Floats, b: Floats) -> Floats:
-    return np.where(np.isnan(a), b, a)
+    return select(np.isnan(a), b, a)
 
 
 ADD = Operator("+", np.add, corners(operator.add))
