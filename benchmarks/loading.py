@@ -51,16 +51,12 @@ def upload(folder, table, path, **declared):
     return *seconds, int(peak) / 2**20
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--table")
-    arguments = parser.parse_args()
-    table = sample(arguments.table) if arguments.table else adult()
+def report(table=None, rows=10_000_000):
+    table = table or adult()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_csv(table, arguments.rows, path := folder / "rows.csv")
-        print(f"{table.name}: {arguments.rows:,} rows, {path.stat().st_size / 2**20:,.0f} MB")
+        write_csv(table, rows, path := folder / "rows.csv")
+        print(f"{table.name}: {rows:,} rows, {path.stat().st_size / 2**20:,.0f} MB")
         with duckdb.connect() as engine:
             theirs, cpu = timed(lambda: engine.read_csv(str(path)).create("rows"), psutil.Process())
         print("| | seconds | CPU seconds | times DuckDB | peak GB |\n|---|---|---|---|---|")
@@ -72,4 +68,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--table", type=sample)
+    report(**vars(parser.parse_args()))

@@ -1,9 +1,11 @@
 """What happens once, before any worker serves."""
 
+import gc
 import os
 import tempfile
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from veilstat_app.access.keys import settle_steward_key
 from veilstat_app.database import Database
@@ -26,7 +28,7 @@ def serve_forever(host: str, port: int, workers: int) -> None:
         if workers > 1:
             os.environ[SHARED_FOLDER] = folder
         uvicorn.run(
-            "veilstat_app.server:create_app",
+            f"{__name__}:worker_app",
             factory=True,
             host=host,
             port=port,
@@ -35,3 +37,14 @@ def serve_forever(host: str, port: int, workers: int) -> None:
             # A first start compiles the kernels, which must not be taken for a hung worker.
             timeout_worker_healthcheck=120,
         )
+
+
+def worker_app() -> ASGIApp:
+    """Imports make many objects that live for good, and the garbage collector is kept from visiting them."""
+    gc.disable()
+    from veilstat_app.server import create_app
+
+    app = create_app()
+    gc.freeze()
+    gc.enable()
+    return app

@@ -65,7 +65,7 @@ def test_workers_do_the_scan_with_no_warning_about_a_cell(tables):
 
 
 def test_a_worker_uses_its_own_compiled_kernels(tables):
-    kernel = totals._count
+    kernel = totals._round
 
     def is_the_imported_one(_):
         return int(kernel is totals._count)

@@ -18,6 +18,10 @@ MAX_ROWS = 2**31
 CORES = os.cpu_count() or 1
 _threads = ThreadPoolExecutor(CORES, thread_name_prefix="scan")
 
+# glibc gives freed memory back to the system until it has seen a block this large freed. Without this, each of a scan's
+# intermediate arrays is paged in afresh, which takes many times as long as the arithmetic.
+np.empty(30 * 2**20, np.uint8)
+
 
 class Table(Protocol):
     """Partitions of rows, none of which splits a person. Only oracles may hold one."""
