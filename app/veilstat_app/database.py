@@ -2,16 +2,20 @@
 
 import fcntl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import anyio
 import sqlalchemy as sa
 
 from veilstat_app.settings import Settings
 
 _MIGRATION_LOCK = 0x5645494C
+_ENGINE = {"hide_parameters": True, "pool_use_lifo": True}
+
+T = TypeVar("T")
 
 
 class Database:
@@ -27,15 +31,24 @@ class Database:
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
         if self.sqlite:
             options = {"timeout": 30, "isolation_level": None}
-            self.engine = sa.create_engine(url, connect_args=options, pool_size=64, hide_parameters=True)
+            self.engine = sa.create_engine(url, connect_args=options, pool_size=64, max_overflow=-1, **_ENGINE)
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             url = url.set(drivername="postgresql+psycopg")
-            self.engine = sa.create_engine(url, pool_size=10, pool_pre_ping=True, hide_parameters=True)
+            self.engine = sa.create_engine(url, pool_size=10, pool_pre_ping=True, **_ENGINE)
 
     def reading(self) -> sa.Connection:
         """A connection for reads. Each statement sees all that was committed before it."""
         return self.engine.connect()
+
+    async def look_up(self, read: Callable[[sa.Connection], T]) -> T:
+        """A read by key, from the event loop. SQLite's readers wait for nobody, so there it needs no thread."""
+
+        def reading() -> T:
+            with self.reading() as connection:
+                return read(connection)
+
+        return reading() if self.sqlite else await anyio.to_thread.run_sync(reading)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

@@ -54,6 +54,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.services = services
     answer_with_problems(app)
     app.add_middleware(Gate, settings=services.settings)
-    for feature in (*SET_UP, *ANSWERS, releases, dashboard, operations):
+    # Routes are tried in order, so the busiest come first.
+    for feature in (*ANSWERS, releases, *SET_UP, dashboard, operations):
         app.include_router(feature.router, responses=DOCUMENTED)
     return app

@@ -68,7 +68,7 @@ def test_a_worker_uses_its_own_compiled_kernels(tables):
     kernel = totals._round
 
     def is_the_imported_one(_):
-        return int(kernel is totals._count)
+        return int(kernel is totals._round)
 
     assert tables[1].total(is_the_imported_one) == len(BATCHES)
 

@@ -1,5 +1,6 @@
 """Who is calling. A route that takes a `Caller` or a `Steward` is closed to everyone else."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -17,11 +18,10 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def _caller(services: Shared, credentials: _Credentials, request: Request) -> str:
+async def _caller(services: Shared, credentials: _Credentials, request: Request) -> str:
     if credentials is None:
         raise BadKey("Send your key in the header 'Authorization: Bearer KEY'.")
-    with services.database.reading() as connection:
-        name = holder(connection, credentials.credentials)
+    name = await services.database.look_up(partial(holder, key=credentials.credentials))
     if name is None:
         raise BadKey("This key is unknown or revoked. Ask the steward for a new one.")
     request.scope[CALLER] = name

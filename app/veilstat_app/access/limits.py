@@ -1,6 +1,5 @@
 """Limits for each caller in each process, so that nobody's requests, paid or free, starve another's."""
 
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -20,9 +19,10 @@ BURST_SECONDS = 5
 
 
 class Limits:
+    """For use from the event loop alone."""
+
     def __init__(self, settings: Settings) -> None:
         self._rate, self._max_queued = settings.max_requests_per_second, settings.max_queued
-        self._lock = threading.Lock()
         self._paid_until: dict[str, float] = {}
         self._queued: Counter[str] = Counter()
         self._short: dict[str, anyio.CapacityLimiter] = defaultdict(lambda: anyio.CapacityLimiter(SHORT_AT_ONCE))
@@ -31,11 +31,10 @@ class Limits:
     def count_request(self, caller: str) -> None:
         """Each request books 1 / rate seconds. A caller may be booked a few seconds ahead, and no further."""
         now = time.monotonic()
-        with self._lock:
-            booked = max(self._paid_until.get(caller, now), now)
-            if booked - now >= BURST_SECONDS:
-                raise TooMany(f"You may send {self._rate:g} requests a second. Wait a moment, or send a batch.")
-            self._paid_until[caller] = booked + 1 / self._rate
+        booked = max(self._paid_until.get(caller, now), now)
+        if booked - now >= BURST_SECONDS:
+            raise TooMany(f"You may send {self._rate:g} requests a second. Wait a moment, or send a batch.")
+        self._paid_until[caller] = booked + 1 / self._rate
 
     @contextmanager
     def place_in_queue(self, caller: str) -> Iterator[None]:
