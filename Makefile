@@ -8,7 +8,7 @@ demo: .venv/service
 
 test: .venv/development
 	$(BIN)/python -c "import veilstat_app.server"  # compiles the kernels once, before the workers need them
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(OPTIONS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(OPTIONS)
 
 lint: .venv/development
 	$(BIN)/ruff check .

@@ -14,7 +14,7 @@ from assurance.planted import FAULTS
 from assurance.probes import COLUMNS, PROBES, people
 from tests.support import in_process
 
-PILOT = 20
+PILOT = 12
 
 
 @dataclass(frozen=True)

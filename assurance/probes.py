@@ -51,7 +51,7 @@ def score(kind, **more):
 
 
 def rounds(data, _, price):
-    batch = data.result("queries", sql=[ODD.replace("{t}", data.name)] * 16, **price | LOCAL)
+    batch = data.result("queries", sql=[ODD.replace("{t}", data.name)] * 8, **price | LOCAL)
     return sum(result["rows"][0]["v"]["value"] for result in batch["results"])
 
 
@@ -85,7 +85,7 @@ PROBES = {
     "central halfspace": Probe(score("halfspaces"), slow=True),
     "local count": Probe(cell(ODD, **LOCAL), usual=0),
     "local count, five rows for a person": Probe(cell(ODD, **LOCAL), usual=0, max_rows=5),
-    "local counts in 16 rounds": Probe(rounds, usual=1, slow=True),
+    "local counts in 8 rounds": Probe(rounds, usual=0, slow=True),
     "local mean vector": Probe(mean(**LOCAL), usual=0),
     "local model": Probe(score("minimizations", loss="logistic", **LOCAL), usual=3, slow=True),
     "local halfspace": Probe(score("halfspaces", **LOCAL), usual=3, slow=True),

@@ -51,3 +51,8 @@ def test_a_batch_whose_csv_would_be_huge_is_left_as_json(steward):
 def test_aggregates_of_very_different_sizes_share_a_query(steward):
     row = steward.load().result("queries", sql="SELECT COUNT(*) n, SUM(1e70) s FROM {t}", epsilon=1000)["rows"][0]
     assert (row["n"]["value"], row["s"]["value"]) == pytest.approx((500, 5e72), rel=0.01)
+
+
+def test_a_sign_ends_an_exponent_but_not_inside_a_text(steward):
+    row = steward.load().result("queries", sql="SELECT 1e3+1e2-1 a, '1e3+1' b, COUNT(*) FROM {t}", epsilon=1)["rows"][0]
+    assert (row["a"], row["b"]) == (1099, "1e3+1")

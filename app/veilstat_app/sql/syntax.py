@@ -1,6 +1,7 @@
 """From text to a sqlglot tree, within limits. No SQL engine ever sees the text."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,7 @@ _NESTING = {
     **dict.fromkeys((TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE), 1),
     **dict.fromkeys((TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE), -1),
 }
+_QUOTED_OR_EXPONENT = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w.])([\d.]+[eE]\d+)(?=[+-]\d)""")
 _TOO_DEEP = f"The SQL is nested too deeply: at most {MAX_NESTING} parentheses, and {MAX_DEPTH} operators in a chain."
 
 
@@ -55,6 +57,7 @@ def parse_tree(text: str, into: type[exp.Expr] = exp.Condition) -> exp.Expr:
     """The tree of one expression or, with `exp.Select`, of one query."""
     if len(text) > MAX_LENGTH:
         raise Invalid(f"SQL may be at most {MAX_LENGTH:,} characters long.")
+    text = _spaced(text)
     try:
         tokens = _DIALECT.tokenize(text)
     except TokenError:
@@ -84,6 +87,7 @@ def parse_tree(text: str, into: type[exp.Expr] = exp.Condition) -> exp.Expr:
 
 def selected_texts(query: str) -> list[str]:
     """The columns of a SELECT that `parse_tree` accepted, as they were written."""
+    query = _spaced(query)
     tokens, texts, depth, first = _DIALECT.tokenize(query), [], 0, 1
     for place, (last, token) in enumerate(itertools.pairwise(tokens), 1):
         depth += _NESTING.get(token.token_type, 0)
@@ -94,6 +98,11 @@ def selected_texts(query: str) -> list[str]:
         if not depth and ends:
             break
     return texts
+
+
+def _spaced(text: str) -> str:
+    """sqlglot reads 1e6+1 as one number, unless a space ends the exponent."""
+    return _QUOTED_OR_EXPONENT.sub(lambda found: found[0] + " " * bool(found[1]), text)
 
 
 def _misread(error: ParseError) -> Invalid:
