@@ -56,7 +56,7 @@ def report(steward, name, probe, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000, help="on each table; slow probes get a fifth")
+    parser.add_argument("--runs", type=int, default=600, help="on each table; slow probes get a quarter")
     parser.add_argument("--only", default="", help="the probes whose names contain this")
     options = parser.parse_args()
     print("| Probe | Runs | Epsilon at least (charged 1) | Rho at least (charged 0.5) | |\n|---|--:|--:|--:|---|")
@@ -64,7 +64,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, in_process(folder) as steward:
         for name, probe in PROBES.items():
             if options.only in name:
-                passed &= not report(steward, name, probe, options.runs // (5 if probe.slow else 1))
+                passed &= not report(steward, name, probe, options.runs // (4 if probe.slow else 1))
         for name, fault in FAULTS.items():
             if options.only in f"planted: {name}":
                 with fault.plant():

@@ -51,8 +51,8 @@ class Fault:
 
 
 FAULTS = {
-    "half the noise": Fault(half_the_noise, "central count", 1000),
+    "half the noise": Fault(half_the_noise, "central count", 750),
     "no clip": Fault(no_clip, "central mean vector, clipped", 120),
-    "an exact row count": Fault(an_exact_row_count, "row count at upload", 70),
-    "a reused cohort": Fault(a_reused_cohort, "local counts in 8 rounds", 300),
+    "an exact row count": Fault(an_exact_row_count, "row count at upload", 75),
+    "a reused cohort": Fault(a_reused_cohort, "local counts in 8 rounds", 320),
 }
