@@ -87,6 +87,12 @@ def test_a_budget_too_small_to_learn_from_is_called_so(data):
         (custom("-ABS(x[0] - age)"), "concave"),
         (custom("ABS(x[1] - age)"), "x[0]"),
         (custom("age"), "must use x"),
+        (custom("ABS(x[0, 'a'])"), "The variables are"),
+        (custom(f"ABS(x[{'9' * 5000}])"), "The variables are"),
+        (custom("LN(EXP(x[0]) + (age - 50))"), "is negative"),
+        (custom("SQRT(POWER(x[0], 2) + (age - 50))"), "is negative"),
+        (custom(f"CASE {' '.join(f'WHEN age = {n} THEN x[0]' for n in range(18, 90))} ELSE 0 END"), "for each row"),
+        ({"features": [[" + ".join(["age"] * 80), f"age + {n}"] for n in range(100)]}, "for each row"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -94,6 +100,11 @@ def test_bad_input_is_refused_free_of_charge_with_advice(data, change, advice):
     before = data.spent()
     assert advice in refused(data.ask("minimizations", **MODEL | {"epsilon": 1} | change))
     assert data.spent() == before
+
+
+def test_a_term_of_zero_under_a_logarithm_keeps_its_row(data):
+    loss = custom("LN(EXP(x[0]) + CASE WHEN won THEN 1 ELSE 0 END) + POWER(x[0], 2)")
+    assert data.result("minimizations", **loss, epsilon=100)["rows"] == pytest.approx(6000, abs=50)
 
 
 def awkward(rows):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from veilstat_app.minimizations.features import limit_steps
 from veilstat_app.sql.expressions import Translator, arguments
 from veilstat_app.sql.syntax import blaming, parse_tree, refusal
 from veilstat_core.convex.composed import (
@@ -30,6 +31,7 @@ MAX_VARIABLES = 100
 MAX_NODES = 3_000
 MAX_EXPONENT = 8
 
+_VARIABLES = {f"x[{index}]": index for index in range(MAX_VARIABLES)}
 _RULES = (
     "x may appear under +, -, ABS, EXP, GREATEST, LEAST, POWER, LN(EXP(a) + ...), SQRT(POWER(a, 2) + ...) and a CASE's "
     "results, and may be multiplied or divided by anything without x."
@@ -47,6 +49,7 @@ def read_custom(text: str, schema: Schema) -> tuple[Composed, list[Factor]]:
     root = reader.node(tree)
     if not root.convex:
         raise Invalid("The loss is concave in x, so it has no minimum to find. Put a minus sign before it.")
+    limit_steps(sum(value.steps for value in reader.data), "The parts of the loss without x")
     if unused := set(range(max(reader.variables))) - reader.variables:
         raise Invalid(f"The loss does not use x[{min(unused)}]. Number the variables from x[0], without gaps.")
     return Composed(root, len(reader.variables)), list(reader.data.values())
@@ -108,11 +111,10 @@ class _Reader:
         raise Invalid(f"This is not convex in x, or not known to be. {_RULES}")
 
     def _variable(self, tree: exp.Bracket) -> Node:
-        indices = [int(index.to_py()) for index in tree.expressions if index.is_int]
-        if tree.this.sql().lower() != "x" or len(indices) != 1 or not 0 <= indices[0] < MAX_VARIABLES:
+        if (index := _VARIABLES.get(tree.sql().lower())) is None:
             raise Invalid(f"The variables are x[0] to x[{MAX_VARIABLES - 1}].")
-        self.variables.add(indices[0])
-        return Variable(indices[0])
+        self.variables.add(index)
+        return Variable(index)
 
     def _datum(self, value: Expression, tree: exp.Expr | None = None) -> Datum:
         factor = self.data.setdefault(value, Factor("" if tree is None else tree.sql("duckdb"), value))
@@ -131,7 +133,12 @@ class _Reader:
     def _undone(self, term: exp.Expr, inverse: operators.Operator, inner: exp.Expr | None) -> Node:
         """What a term under LN is the exponential of, or a term under SQRT the square of."""
         if not _varies(term):
-            return self._datum(inverse(self._translator.number(term)), term)
+            value = self._translator.number(term)
+            if value.range.low < 0:
+                raise Invalid("This is not convex where a term without x is negative. Use GREATEST(term, 0).")
+            # A term of 0 adds nothing. Its logarithm would be NULL, and its row left out.
+            tiny = inverse is operators.LN and value.range.low == 0
+            return self._datum(inverse(operators.ADD(value, Constant(1e-300)) if tiny else value), term)
         if inner is None:
             raise Invalid(f"This is not convex in x, or not known to be. {_RULES}")
         return self.node(inner)

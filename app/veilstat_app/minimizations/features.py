@@ -1,5 +1,7 @@
 """The part of a request that says what a model is made of, and its reading against a schema."""
 
+import math
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -15,6 +17,7 @@ from veilstat_core.data.schema import Schema
 from veilstat_core.errors import Invalid
 
 MAX_FACTORS = 4
+MAX_STEPS = 10_000
 
 Sql = Annotated[str, StringConstraints(min_length=1, max_length=MAX_LENGTH)]
 Interaction = Annotated[list[Sql], Field(min_length=1, max_length=MAX_FACTORS)]
@@ -42,13 +45,27 @@ class ModelRequest(ReleaseRequest):
             raise Invalid(f"The features' expressions may have {MAX_LENGTH:,} characters in all.")
         translator = Translator(schema)
         factors = {text: read_factor(text, translator) for text in sorted(texts)}
-        return [[factors[text] for text in feature] for feature in listed]
+        features = [[factors[text] for text in feature] for feature in listed]
+        limit_steps(sum(map(_steps, features)), "The features")
+        return features
 
     def read_where(self, schema: Schema, *needed: Expression) -> Expression | None:
         """The rows to fit: those that satisfy `where`, and in which none of `needed` is NULL. None means all."""
         conditions = [missing(value, wanted=False) for value in needed if value.range.nullable]
         conditions += [] if self.where is None else [parse_condition(self.where, schema)]
         return all_of(conditions) if conditions else None
+
+
+def limit_steps(steps: int, subject: str) -> None:
+    """A short text can use one costly expression many times over."""
+    if steps > MAX_STEPS:
+        raise Invalid(f"{subject} take more than {MAX_STEPS:,} operations for each row. Simplify them, or drop some.")
+
+
+def _steps(feature: Sequence[Factor]) -> int:
+    """An interaction with a number is evaluated anew for each combination of levels."""
+    times = 1 if all(factor.levels for factor in feature) else math.prod(len(each.levels) or 1 for each in feature)
+    return min(times, MAX_SIZE) * sum(factor.expression.steps for factor in feature)
 
 
 def read_factor(text: str, translator: Translator) -> Factor:

@@ -22,6 +22,8 @@ Backward = Callable[[Floats, Floats], None]
 
 _HUGE = 1e100
 _ANY = -_HUGE, _HUGE
+_RUN = 4_096
+"""Rows that are evaluated together. Each block holds its values and partials for all of them, for the chain rule."""
 
 
 class Local(NamedTuple):
@@ -216,11 +218,15 @@ class Composed(Loss):
     natural = True
 
     def values(self, scores: Floats, targets: Floats) -> Floats:
-        return self.root.evaluate(scores, targets)[0]
+        out = np.empty(scores.shape[1])
+        for run in _runs(scores):
+            out[run] = self.root.evaluate(scores[:, run], targets[:, run])[0]
+        return out
 
     def slopes(self, scores: Floats, targets: Floats, width: float = 0.0) -> Floats:
         out = np.zeros_like(scores)
-        self.root.evaluate(scores, targets)[1](np.ones(1), out)
+        for run in _runs(scores):
+            self.root.evaluate(scores[:, run], targets[:, run])[1](np.ones(1), out[:, run])
         return out
 
     def bounds(self, scores: Span, targets: Span) -> Bounds:
@@ -233,6 +239,10 @@ class Composed(Loss):
 
     def start(self, mean: Floats) -> Floats:
         return np.zeros(self.outputs)
+
+
+def _runs(scores: Floats) -> list[slice]:
+    return [slice(start, start + _RUN) for start in range(0, scores.shape[1], _RUN)]
 
 
 def _held(ends: Interval) -> Interval:
