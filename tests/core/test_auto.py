@@ -54,3 +54,11 @@ def test_it_spends_its_whole_allowance_and_pays_for_every_scan(monkeypatch):
     minimize(problem.objective, Watched(problem.oracle(1, False), shares.append), Everywhere())
     assert sum(shares) == pytest.approx(1)
     assert len(scans) == len(shares)
+
+
+def test_local_clipping_does_not_inflate_a_small_model():
+    rng = np.random.default_rng(4)
+    numbers = rng.normal(size=(30_000, 2))
+    problem = Task(*task("pair", numbers, [(-4, 4)] * 2, [], coin(rng, numbers @ [1, -0.5] - 0.5)))
+    fits = [minimize(problem.objective, problem.oracle(3, True), Everywhere()) for _ in range(20)]
+    assert np.mean([fit.x[0] / 8 for fit in fits]) == pytest.approx(1, abs=0.15)

@@ -1,5 +1,6 @@
 """An oracle's allowance, spent a little at a time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,14 +18,22 @@ _EDGES = 2 ** (np.arange(-28, 20) / 2)
 _TALLY_SHARES = 0.003, 0.02
 _USELESS = 0.08
 """A histogram with more noise than this, as a share of the rows, tells less than a guess does."""
+_BIT_NOISE = 0.16
+"""In a mean of signs, for one step of a bisection. It is skipped if noise would be twice this."""
+_LEAST_BISECTED = 0.15
 
 
 @dataclass(frozen=True)
 class Tail:
-    """A `clip` that a chosen share of some sizes exceed, and the mean square of the sizes once clipped to it."""
+    """A `clip` that the share `beyond` of some sizes exceed, and the mean square of the sizes once clipped to it."""
 
     clip: float
+    beyond: float
     mean_square: float
+
+    def extended(self, fraction: float) -> float:
+        """The value that the smaller share `fraction` exceed, if the tail is exponential."""
+        return self.clip * max(1.0, math.log(fraction) / math.log(min(self.beyond, 0.5)))
 
 
 class Purse:
@@ -69,4 +78,18 @@ class Purse:
         allowed = min(max(fraction, noise * sure), above[0] * 0.9)
         last = int(np.flatnonzero(above > allowed)[-1])
         clip = float(edges[last] * 2 ** ((above[last] - allowed) / counts[last] / 2))
-        return Tail(clip, float(counts @ np.minimum(edges * 2**0.25, clip) ** 2 / above[0]))
+        return Tail(clip, allowed, float(counts @ np.minimum(edges * 2**0.25, clip) ** 2 / above[0]))
+
+    def bisect(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
+        """Roughly the value that `fraction` of the rows exceed, sought from a tenth of `guess` upwards.
+
+        Each step asks for one bit, which a small cohort can answer where a histogram would be all noise.
+        """
+        share, seen = self.share_for(1, _BIT_NOISE, _TALLY_SHARES), max(fraction, _LEAST_BISECTED)
+        if self.noise(1, share) > 2 * _BIT_NOISE:
+            return None
+        value = min(max(guess, 1e-40), 1e40) / 2**1.5
+        for step in (2, 2**0.5, 2**0.25):
+            below, above = self.ask(TotalsQuery([Count()], HalfOctaves(sizes, value / 2**0.5, 2), 2), share).value
+            value *= step if above - below > 2 * seen - 1 else 1 / step
+        return Tail(value, seen, value**2)

@@ -27,7 +27,6 @@ from veilstat_core.queries.base import Query
 from veilstat_core.queries.linear import GradientQuery
 from veilstat_core.queries.model_rows import Evaluated, Sizes, Slopes
 
-_CURVATURE_SHARE = 0.22
 _APPROACH_SHARE = 0.13
 _CALIBRATION_SHARE = 0.05
 _ROUNDS = 0.5
@@ -41,6 +40,23 @@ _SHARP = 0.03
 """Steps are whole Newton steps once one gradient's noise is this small beside a row's slope."""
 _RATE = 0.12
 """Otherwise they are this over the root of that noise, so that the iterates stay where the model holds."""
+
+
+@dataclass(frozen=True)
+class _Habits:
+    curvature_share: float
+    haste: float
+    """How much longer a noisy step is while some term has no measured curvature."""
+    least_clip: float
+    """For a loss that saturates, as a share of the steepest slope times the length that the survey expects."""
+    ridge: float
+    """The share of the prior's pull that is applied."""
+
+
+_CENTRAL = _Habits(curvature_share=0.22, haste=1.0, least_clip=0.8, ridge=1.0)
+_LOCAL = _Habits(curvature_share=0.08, haste=2.0, least_clip=0.5, ridge=0.35)
+"""Local noise hides most of the curvature, and leaves the survey's spreads too wide. Whitened rows are then shorter
+than expected, so that the same step moves less and the same prior pulls more."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,8 @@ class _Run:
     def __init__(self, objective: MeanLoss, purse: Purse, domain: Domain, penalty: Penalty) -> None:
         self.objective, self.purse, self.domain, self.penalty = objective, purse, domain, penalty
         self.loss, self.size = objective.loss, objective.dimension
+        self.local = purse.oracle.kind == "local"
+        self.habits = _LOCAL if self.local else _CENTRAL
         self.profile, targets = survey(purse, [objective.design, objective.targets])
         self.start = start = starting_point(objective, targets)
         self.free = isinstance(domain, Everywhere) and not penalty.l1
@@ -112,7 +130,8 @@ class _Run:
         """Rounds of curvature and a few steps, each dearer than the last, until one starts where it should end."""
         weights = 1.5 ** np.arange(rounds)
         weights /= weights.sum()
-        doubt = self.geometry.choose_measured(self.purse, _CURVATURE_SHARE * weights[-1]) if self.curved else 0.0
+        share = self.habits.curvature_share
+        doubt = self.geometry.choose_measured(self.purse, share * weights[-1]) if self.curved else 0.0
         measured = min(1.0, 0.1 + self.geometry.measured / self.geometry.effective)
         for weight in weights:
             steps, width = self.steps, self.width
@@ -120,7 +139,7 @@ class _Run:
                 self._narrow(doubt)
             if self.curved:
                 curvatures = Evaluated(self.objective.at(self.x, self.width), "curvatures")
-                self.geometry.measure(self.purse, curvatures, _CURVATURE_SHARE * weight * measured)
+                self.geometry.measure(self.purse, curvatures, share * weight * measured)
             self._descend(_APPROACH_SHARE * weight, last=False)
             if self.steps - steps <= 2 and self.width > width / 2:
                 return
@@ -140,11 +159,18 @@ class _Run:
             return purse.noise(size, (purse.left - share if last else share) / steps) / math.sqrt(steps)
 
         sizes = Sizes(self._slopes(self.x), geometry.whitening)
-        if tail := purse.tail(sizes, min(_CLIPPED * math.sqrt(size) * noise(), 0.5), self.clip):
-            self.clip, self.mean_square = tail.clip, tail.mean_square
+        fraction = min(_CLIPPED * math.sqrt(size) * noise(), 0.5)
+        tail = purse.tail(sizes, fraction, self.clip)
+        if self.local and tail is None:
+            tail = purse.bisect(sizes, fraction, self.clip)
+        if tail:
+            # Local noise hides the tail, so far more rows would be clipped than were meant, and the scores inflated.
+            # That matters in the last descent, unless a share is kept for calibration.
+            self.clip = tail.extended(fraction) if self.local and last and not share else tail.clip
+            self.mean_square = tail.mean_square
         if self.loss.saturates:
             # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
-            self.clip = max(self.clip, 0.8 * self.start.slope * math.sqrt(geometry.effective))
+            self.clip = max(self.clip, self.habits.least_clip * self.start.slope * math.sqrt(geometry.effective))
             # Clipping a level's rarer outcome biases its coefficient. Avoid that while noise is below sampling error.
             affordable = math.sqrt(geometry.level / purse.oracle.population.people) / noise()
             self.clip = max(self.clip, min(affordable, float(geometry.level_lengths().max())))
@@ -154,7 +180,8 @@ class _Run:
             patience = 1 if self.free and self.curved and self.loss.smooth else 3 if self.curved else 5
             pace = Pace(steps * patience, 1.0, 2 * self.start.scale, thorough=last)
         else:
-            rate = min(max(_RATE / math.sqrt(blur), 0.2), 4 / (1 + geometry.overlap))
+            haste = self.habits.haste if geometry.overlap else 1
+            rate = min(max(haste * _RATE / math.sqrt(blur), 0.2), 4 / (1 + geometry.overlap))
             pace = Pace(steps * (1 if self.curved else 2), rate, 2 * self.start.scale)
 
         def read(x: Floats, part: float) -> Reading:
@@ -163,7 +190,7 @@ class _Run:
             forecast = deviation / math.sqrt(part)
             return Reading(x, answer.value, float(np.sqrt(np.mean(answer.error.deviation**2))) or forecast)
 
-        ridge = deviation**2 / geometry.level * self.prior.precision
+        ridge = self.habits.ridge * deviation**2 / geometry.level * self.prior.precision
         newton = Newton(geometry, ridge + self.penalty.l2, self.domain, self.penalty.l1)
         reading, self.x = descend(read, newton, self.x, pace)
         self.prior.learn(self.x, newton.determined(ridge))
