@@ -67,10 +67,12 @@ def cases(table):
         found[loss] = model([name for name in table.features if name != target], loss, target)
     ball = {"domain": {"type": "ball", "p": 2, "radius": 5}}
     found |= {loss: model(table.floats, loss, None, **ball) for loss in ("geometric_median", "linear")}
-    for method in METHODS:
-        found[method] = model(table.floats[:3], "logistic", "y", method=method, penalty={"l2": 0.001}, **ball)
     for method in ("perceptron", "pnorm", "winnow"):
         found[method] = Case("halfspaces", {"target": "y", "features": table.features, "method": method})
+    if len(table.floats) > 3:
+        return found  # the rest read the same columns of either shape
+    for method in METHODS:
+        found[method] = model(table.floats[:3], "logistic", "y", method=method, penalty={"l2": 0.001}, **ball)
     found["open a session"] = Case("sessions", {"columns": ["x0", "x1", "x2", "c0", "c1", "c2", "age", "y"]})
     found["count in a session"] = query(table, QUERIES["filtered count"], mechanism="pmw")
     found["logistic in a session"] = model(["x0", "x1", "x2", "c0", "c1", "c2"], "logistic", "y", mechanism="pmw")
@@ -91,7 +93,7 @@ def query(table, sql, **how):
 
 
 def add_private_peers(table, found):
-    x, codes = table.frame["x0"].to_numpy(), table.frame["c2"].cat.codes.to_numpy(np.int32)
+    x, codes = table.frame["x0"].to_numpy(copy=True), table.frame["c2"].cat.codes.to_numpy(np.int32)
     space = dp.vector_domain(dp.atom_domain(bounds=(0.0, 100.0)), size=len(x)), dp.symmetric_distance()
     their_mean = space >> dp.t.then_mean() >> dp.m.then_laplace(100 / len(x))
     space = dp.vector_domain(dp.atom_domain(T="i32")), dp.symmetric_distance()

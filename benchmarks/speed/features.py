@@ -1,5 +1,6 @@
 """Every kind of release, at each size and shape."""
 
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -13,7 +14,7 @@ from benchmarks.speed.interfaces import Interfaces, in_session
 from benchmarks.speed.workload import SHAPES, Workload
 from tests.support import LiveServer, ok
 
-SECONDS_EACH = 0.25
+SECONDS_EACH = 0.2
 NOT_PRIVATE = ("DuckDB", "scikit-learn")
 
 
@@ -40,6 +41,7 @@ class Figures:
         if (last := self._last.get(key)) and last[0] >= 1e6 and last[1] * rows / last[0] > self._patience:
             return
         seconds, answers = timed(work)
+        print(f"{table.name}: {feature}, {who}: {seconds * 1e3:,.1f} ms", file=sys.stderr)
         self._last[key] = rows, seconds
         self.seconds[feature][who][table.name] = seconds
         if error and who not in NOT_PRIVATE:
@@ -76,7 +78,7 @@ def run_table(table, figures, only):
             error = case.error and (lambda result, k, case=case: case.error(case.read(result), k))
             measure(feature, "REST", partial(ways.rest, case), error)
             note_memory(feature)
-            if figures.seconds[feature]["REST"].get(table.name, np.inf) < 1:
+            if figures.seconds[feature]["REST"].get(table.name, np.inf) < 0.5:
                 measure(feature, "client", partial(ways.client, case))
                 if not in_session(case):
                     measure(feature, "library", partial(ways.library, case))

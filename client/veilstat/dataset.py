@@ -53,9 +53,14 @@ class Dataset(Questions):
         epsilon: float | None = None,
         rho: float | None = None,
         shared: bool = False,
+        fresh: bool = False,
     ) -> Session:
-        """Pay once for any number of answers about `columns`, by default all. The steward may make it `shared`."""
-        opened = self.ask("sessions", columns=columns and list(columns), epsilon=epsilon, rho=rho, shared=shared)
+        """Pay once for any number of answers about `columns`, by default all. The steward may make it `shared`.
+
+        Repeating the call returns the same session, free, unless it is `fresh`.
+        """
+        price = {"epsilon": epsilon, "rho": rho, "fresh": fresh}
+        opened = self.ask("sessions", columns=columns and list(columns), shared=shared, **price)
         return self.session(opened["result"]["session"])
 
     def session(self, session_id: str) -> Session:
