@@ -6,10 +6,11 @@ import pytest
 from benchmarks.models import Task
 from benchmarks.shapes import coin, correlated, task
 from tests.seeded_noise import seeded_noise  # noqa: F401
-from veilstat_core.convex.auto import minimize
+from veilstat_core.convex.auto import minimize, purse
 from veilstat_core.convex.domains import Everywhere
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.conditioned import condition
+from veilstat_core.oracles.protocol import Estimate, Uncertainty
 from veilstat_core.oracles.watched import Watched
 
 ROWS = 6000
@@ -62,3 +63,10 @@ def test_local_clipping_does_not_inflate_a_small_model():
     problem = Task(*task("pair", numbers, [(-4, 4)] * 2, [], coin(rng, numbers @ [1, -0.5] - 0.5)))
     fits = [minimize(problem.objective, problem.oracle(3, True), Everywhere()) for _ in range(20)]
     assert np.mean([fit.x[0] / 8 for fit in fits]) == pytest.approx(1, abs=0.15)
+
+
+def test_chance_counts_far_out_do_not_set_the_clip():
+    counts = np.zeros(48)
+    counts[[20, 21, 23, 44, 46]] = 500, 40, 3.5, 3.5, 3.5
+    believed = purse._believable(Estimate(counts, Uncertainty(np.ones(48), np.zeros(48))))
+    assert np.flatnonzero(believed).tolist() == [20, 21, 23]

@@ -11,7 +11,7 @@ from veilstat_core.data.rows import Rows
 
 T = TypeVar("T")
 
-PARTITION_ROWS = 2**17
+PARTITION_ROWS = 2**18
 MAX_ROWS = 2**31
 """No table is longer. With at most 2**30 from each row, a sum stays inside 64 bits."""
 

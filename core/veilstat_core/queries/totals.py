@@ -171,7 +171,8 @@ class TotalsQuery(Query):
             lanes[0, 0] = np.count_nonzero(values) if flags else values.sum(dtype=np.int64)
         else:
             (_add_flags if flags else _add_integers)(groups, values, lanes)
-        return np.add.reduce(lanes)[:-1]
+        sums: Ints = np.add.reduce(lanes)[:-1]
+        return sums
 
     def _select(self, rows: Rows) -> tuple[Array | None, list[Mask]]:
         """Each row's group, and for each measure the rows that count."""

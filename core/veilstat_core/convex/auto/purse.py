@@ -16,6 +16,7 @@ _LEAST_NOISE = 1e-6
 """The precision to aim for when an oracle is exact, or nearly so."""
 _EDGES = 2 ** (np.arange(-28, 20) / 2)
 _TALLY_SHARES = 0.003, 0.02
+_WIDEST_GAP = 3
 _USELESS = 0.08
 """A histogram with more noise than this, as a share of the rows, tells less than a guess does."""
 _BIT_NOISE = 0.16
@@ -71,7 +72,7 @@ class Purse:
         share = most * (noise * sure / min(fraction, 0.04)) ** (1 if error.laplace else 2)
         answer = self.ask(query, min(max(share, least), most))
         noise = float(answer.error.deviation.min())
-        counts: Floats = np.where(answer.value > answer.error.deviation * error.multiplier(1 - 3e-3), answer.value, 0)
+        counts = _believable(answer)
         above = np.cumsum(counts[::-1])[::-1]
         if above[0] < 0.3:
             return None
@@ -93,3 +94,18 @@ class Purse:
             below, above = self.ask(TotalsQuery([Count()], HalfOctaves(sizes, value / 2**0.5, 2), 2), share).value
             value *= step if above - below > 2 * seen - 1 else 1 / step
         return Tail(value, seen, value**2)
+
+
+def _believable(histogram: Estimate) -> Floats:
+    """The counts that stand out of the noise. Past the last that is beyond doubt, they end at the first wide gap.
+
+    Otherwise two chance counts far out would now and then set a clip, and so a noise, hundreds of times too large.
+    """
+    likely, certain = (
+        histogram.value > histogram.error.deviation * histogram.error.multiplier(1 - risk) for risk in (3e-3, 1e-9)
+    )
+    end = int(np.flatnonzero(certain)[-1] if certain.any() else histogram.value.argmax()) + 1
+    while likely[end : end + _WIDEST_GAP].any():
+        end += 1
+    counts: Floats = np.where(likely & (np.arange(len(likely)) < end), histogram.value, 0)
+    return counts
