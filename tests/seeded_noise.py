@@ -1,8 +1,11 @@
 """Import the fixture into a test file to make its central noise repeatable. The service itself has no seed."""
 
+import math
+
 import numpy as np
 import pytest
 
+from veilstat_core.oracles import central
 from veilstat_core.privacy.noise import Noise
 
 
@@ -15,3 +18,4 @@ def seeded_noise(monkeypatch):
         return np.rint(values.clip(-(2**62), 2**62)).astype(np.int64)
 
     monkeypatch.setattr(Noise, "draw", draw)
+    monkeypatch.setattr(central, "_DRAWS_FOR_A_THREAD", math.inf)  # threads would take the draws in any order

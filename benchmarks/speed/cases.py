@@ -73,6 +73,8 @@ def cases(table):
         return found  # the rest read the same columns of either shape
     for method in METHODS:
         found[method] = model(table.floats[:3], "logistic", "y", method=method, penalty={"l2": 0.001}, **ball)
+    if len(table.frame) > 100_000:
+        del found["annealing"]  # it takes minutes
     found["open a session"] = Case("sessions", {"columns": ["x0", "x1", "x2", "c0", "c1", "c2", "age", "y"]})
     found["count in a session"] = query(table, QUERIES["filtered count"], mechanism="pmw")
     found["logistic in a session"] = model(["x0", "x1", "x2", "c0", "c1", "c2"], "logistic", "y", mechanism="pmw")

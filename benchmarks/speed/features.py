@@ -40,7 +40,11 @@ class Figures:
         rows, key = len(table.frame), (feature, who, len(table.columns))
         if (last := self._last.get(key)) and last[0] >= 1e6 and last[1] * rows / last[0] > self._patience:
             return
-        seconds, answers = timed(work)
+        try:
+            seconds, answers = timed(work)
+        except AssertionError as refusal:
+            print(f"{table.name}: {feature} was refused: {refusal}", file=sys.stderr)
+            return
         print(f"{table.name}: {feature}, {who}: {seconds * 1e3:,.1f} ms", file=sys.stderr)
         self._last[key] = rows, seconds
         self.seconds[feature][who][table.name] = seconds
