@@ -13,6 +13,7 @@ import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -23,6 +24,7 @@ from veilstat_app.database import Database
 from veilstat_app.settings import Settings
 from veilstat_app.tables import datasets, grants, releases
 
+DATABASES = ["sqlite", "postgresql"]
 LEASE_SECONDS = 3
 RETRIES = 20
 COUNT = {"sql": "SELECT team, COUNT(*) AS n FROM {t} GROUP BY team"}
@@ -57,7 +59,7 @@ class Storm:
             (self.ample, "means", {"columns": ["age"]} | paid),
             (self.ample, "minimizations", MODEL | paid),
         ]
-        while not self.calm.wait(random.uniform(0, 1)):
+        while not self.calm.wait(random.uniform(0, 3)):
             dataset, kind, request = random.choices(choices, weights=[8, 4, 2, 2, 3, 1])[0]
             headers = {"Idempotency-Key": uuid.uuid4().hex, "Prefer": random.choice(["respond-async", "", ""])}
             for _ in range(RETRIES):
@@ -158,13 +160,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"clients": 32, "requests": 10_000, "kills": 100}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--databases", nargs="+", choices=DATABASES, default=DATABASES)
     sizes = vars(parser.parse_args())
-    with running_postgres() as postgres:
-        for name, url in {"SQLite": None, "PostgreSQL": postgres.new_database()}.items():
-            with tempfile.TemporaryDirectory() as folder:
-                print(
-                    f"{name}: the books hold after {sizes['kills']} kills.", weather(folder, url, **sizes), flush=True
-                )
+    for name in sizes.pop("databases"):
+        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+            url = stack.enter_context(running_postgres()).new_database() if name == "postgresql" else None
+            print(f"{name}: the books hold after {sizes['kills']} kills.", weather(folder, url, **sizes), flush=True)
 
 
 if __name__ == "__main__":

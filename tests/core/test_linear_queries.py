@@ -1,5 +1,6 @@
 import pickle
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -100,7 +101,8 @@ def first_column(rows):
 
 def test_results_are_remembered_up_to_a_cap_and_never_pickled(monkeypatch):
     monkeypatch.setattr(remembered, "MAX_BYTES", 12_000)
-    function, (first, second) = Remembered(first_column), (Rows({"a": np.ones(1000)}) for _ in range(2))
+    function = partial(Remembered().result, first_column)
+    first, second = (Rows({"a": np.ones(1000)}) for _ in range(2))
     assert function(first) is function(first)
     assert function(second) is not function(second)
     assert len(pickle.dumps(function)) < 500

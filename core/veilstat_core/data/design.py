@@ -78,9 +78,15 @@ class Design:
         """At least each coordinate's magnitude."""
         self.intercept = terms[-1] is INTERCEPT
         self.numeric = np.repeat([isinstance(term, Number) for term in terms], sizes)
-        self.block = Remembered(self._block)
-        self.columns = Remembered(self._columns)
+        self._known_blocks: Remembered[Block] = Remembered()
+        self._known_columns: Remembered[Floats] = Remembered()
+
+    def block(self, rows: Rows) -> Block:
+        return self._known_blocks.result(self._block, rows)
+
+    def columns(self, rows: Rows) -> Floats:
         """The transpose of `dense`, for a narrow design that is read on every scan."""
+        return self._known_columns.result(self._columns, rows)
 
     def scores(self, rows: Rows, x: Floats) -> Floats:
         """Each row's product with each row of the matrix x, shaped (len(x), rows)."""

@@ -19,22 +19,23 @@ T = TypeVar("T", bound=_Sized)
 
 
 class Remembered(Generic[T]):
-    """Calls `function` once for each batch, until `MAX_BYTES` are held. A pickled copy carries no results with it.
+    """One function's result for each batch, until `MAX_BYTES` are held. A pickled copy carries no results with it.
 
-    The results are shared between callers: never write to one.
+    It does not hold the function, whose owner holds it: that cycle would keep the results until a full collection.
     """
 
-    def __init__(self, function: Callable[[Rows], T]) -> None:
-        self._function, self._lock = function, threading.Lock()
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._held: WeakKeyDictionary[Rows, T] = WeakKeyDictionary()
 
-    def __call__(self, rows: Rows) -> T:
+    def result(self, function: Callable[[Rows], T], rows: Rows) -> T:
+        """It is shared between callers: never write to it."""
         if (result := self._held.get(rows)) is None:
-            result = self._function(rows)
+            result = function(rows)
             with self._lock:
                 if result.nbytes + sum(held.nbytes for held in self._held.values()) <= MAX_BYTES:
                     self._held[rows] = result
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Remembered, (self._function,)
+        return Remembered, ()

@@ -60,7 +60,10 @@ class Whitening:
         self._form = 2 * gram - np.diag(np.diag(gram))
         # No product behind a squared length, and no partial sum of them, is larger than reach**2.
         self._rounding = self.reach**2 * (self.size + len(design.terms) ** 2 + 8) * 2**-52
-        self.lengths = Remembered(self._lengths)
+        self._known_lengths: Remembered[Floats] = Remembered()
+
+    def lengths(self, rows: Rows) -> Floats:
+        return self._known_lengths.result(self._lengths, rows)
 
     def dense(self, rows: Rows) -> Floats:
         """Each row's image, shaped (rows, size)."""
