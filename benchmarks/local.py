@@ -2,7 +2,7 @@
 
 python -m benchmarks.local [histograms | vectors | speed]
 
-The peer is no dependency: `pip install pure-ldp xxhash bitarray scikit-learn statsmodels` adds it.
+The `benchmark` extra installs the peer.
 """
 
 import importlib.util
