@@ -21,6 +21,5 @@ def report():
         dataset = server.steward.load()
         restart = np.median([first_answer(server, dataset) for _ in range(5)])
         server.environment["NUMBA_CACHE_DIR"] = f"{folder}/empty-cache"
-        print(
-            f"First answer after a restart: {restart:.1f} s. With kernels to compile: {first_answer(server, dataset):.0f} s."
-        )
+        compiling = first_answer(server, dataset)
+    print(f"First answer after a restart: {restart:.1f} s. With kernels to compile: {compiling:.0f} s.")

@@ -14,7 +14,7 @@ def test_the_demo_takes_its_tour_and_ignores_a_configured_database():
     assert run.exit_code == 0, run.output
     counts = [float(count.replace(",", "")) for count in re.findall(r"women of 40 or over +([\d,]+)", run.output)]
     assert len(counts) == run.output.count("log-odds of income") == 3
-    assert all(abs(count - 5_400) < 1_200 for count in counts)
+    assert all(abs(count - 5_803) < 1_000 for count in counts)
     assert all(word in run.output for word in ("What it cost", f":{port}/dashboard", "Steward's key", "Analyst's key"))
 
 
