@@ -9,8 +9,8 @@ from tests.support import ok, refused, sample_frame
 from veilstat_app.datasets import cluster as cluster_module
 from veilstat_app.datasets.storage import Storage
 from veilstat_app.settings import Settings
+from veilstat_core.data.expressions import positions
 from veilstat_core.data.rows import Rows
-from veilstat_core.queries import totals
 from veilstat_core.queries.totals import Count, Sum, TotalsQuery
 
 RNG = np.random.default_rng(0)
@@ -65,10 +65,10 @@ def test_workers_do_the_scan_with_no_warning_about_a_cell(tables):
 
 
 def test_a_worker_uses_its_own_compiled_kernels(tables):
-    kernel = totals._round
+    kernel = positions._advance
 
     def is_the_imported_one(_):
-        return int(kernel is totals._round)
+        return int(kernel is positions._advance)
 
     assert tables[1].total(is_the_imported_one) == len(BATCHES)
 

@@ -15,7 +15,7 @@ from veilstat.device import Collector, Device, Ledger
 
 SUMMARY = (
     "SELECT team, COUNT(*) AS n, COUNT(DISTINCT person) AS people, SUM(x) AS x, SUM(age) AS age, "
-    "COUNT(*) FILTER (WHERE won AND day >= '2024-03-01') AS late FROM {t} GROUP BY team"
+    "COUNT(*) FILTER (WHERE won AND x > 2.5 AND day >= '2024-03-01') AS late FROM {t} GROUP BY team"
 )
 
 

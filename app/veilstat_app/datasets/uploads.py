@@ -20,6 +20,7 @@ from veilstat_app.releases.leases import Watch
 from veilstat_app.releases.purchase import bought_now
 from veilstat_app.services import Services
 from veilstat_app.tables import datasets
+from veilstat_core.data.ranks import with_ranks
 from veilstat_core.data.rows import Rows
 from veilstat_core.oracles.central import CentralOracle
 from veilstat_core.oracles.protocol import Population
@@ -59,7 +60,8 @@ def next_declaration(dataset: Dataset) -> Declaration:
 
 def publish(services: Services, dataset: Dataset, batches: Iterable[Rows]) -> None:
     """Store the rows as the dataset's next version. If anything fails, the present version stays."""
-    declaration, file = next_declaration(dataset), services.storage.write(batches)
+    declaration = next_declaration(dataset)
+    file = services.storage.write(with_ranks(rows, declaration) for rows in batches)
     try:
         with services.database.writing() as connection:
             discard(connection, file, delay=ABANDONED_SECONDS)

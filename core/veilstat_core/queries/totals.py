@@ -8,17 +8,19 @@ A distinct count takes at most 1 from a person in each group, and so moves at mo
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from veilstat_core.arrays import Array, Floats, Ints, Mask
-from veilstat_core.compiled import kernel, reads, writes
 from veilstat_core.data.rows import Rows
 from veilstat_core.errors import Invalid
 from veilstat_core.queries.base import GRID, Part, Predicate, Query, RowFunction, check_bound
+from veilstat_core.queries.tallies import counts, sums_and_counts
 
 MAX_CELLS = 2**22
-_LANES = 4
+_ONES = np.ones(1), np.array([0, GRID, 0, GRID], np.float64)
+"""The values and the grid whose weighted sum is a weighted count."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,34 +62,18 @@ class Sum:
         """The grid's step: a power of two, so that whole numbers are summed without rounding."""
         return math.ldexp(1.0, math.frexp(max(-self.span[0], self.span[1], 1e-100))[1]) / GRID
 
+    @cached_property
+    def grid(self) -> Floats:
+        """The centre, the steps in 1, and the least and most steps that a row can contribute."""
+        scale = 1 / self.unit
+        return np.array([self.centre, scale, (self.low - self.centre) * scale, (self.high - self.centre) * scale])
+
     def clamped(self, rows: Rows) -> Floats:
         values: Floats = np.clip(_per_row(self.function(rows), rows, np.float64), self.low, self.high) - self.centre
         return np.nan_to_num(values, copy=False)
 
 
 Measure = Count | Sum
-
-
-@kernel(reads("float64"), reads("boolean"), "float64", "float64", "float64", "float64", writes("int32"))
-def _round(values: Floats, kept: Mask, centre: float, scale: float, low: float, high: float, out: Array) -> None:
-    for i in range(len(values)):
-        value = (values[i] - centre) * scale
-        out[i] = np.int32(np.rint(min(max(value, low), high)) if kept[i] & (value == value) else 0.0)
-
-
-def _add_by_group(groups: Array, values: Array, lanes: Ints) -> None:
-    """Rows take turns among the lanes, so that a run of rows in one group does not wait on one sum."""
-    outside, whole = np.uint32(lanes.shape[1] - 1), len(values) // _LANES * _LANES
-    for start in range(0, whole, _LANES):
-        for lane in range(_LANES):
-            i = np.uint64(start + lane)
-            lanes[lane, min(groups[i], outside)] += values[i]
-    for rest in range(whole, len(values)):
-        lanes[0, min(groups[rest], outside)] += values[rest]
-
-
-_add_flags = kernel(reads("uint32"), reads("boolean"), writes("int64", 2))(_add_by_group)
-_add_integers = kernel(reads("uint32"), reads("int32"), writes("int64", 2))(_add_by_group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,35 +134,30 @@ class TotalsQuery(Query):
 
     def sums(self, rows: Rows, weights: Floats | None = None) -> Ints:
         groups, masks = self._select(rows)
-        sums = []
-        for measure, kept in zip(self.measures, masks, strict=True):
+        weights = None if weights is None else _per_row(weights, rows, np.float64)
+        sums = np.empty((len(self.measures), self.groups), np.int64)
+        counted: dict[int, Ints] = {}
+        """A sum counts its rows as it goes, and a count with the same mask takes that."""
+        for place, (measure, kept) in enumerate(zip(self.measures, masks, strict=True)):
+            if isinstance(measure, Sum) or weights is not None:
+                values, grid = (measure.function(rows), measure.grid) if isinstance(measure, Sum) else _ONES
+                values = _per_row(values, rows, np.float64)
+                sums[place], counted[id(kept)] = sums_and_counts(groups, self.groups, kept, values, weights, grid)
+        for place, (measure, kept) in enumerate(zip(self.measures, masks, strict=True)):
             if isinstance(measure, Count) and weights is None:
-                sums.append(self._by_group(groups, kept) * GRID)
-                continue
-            values = _on_grid(measure, rows, kept) if isinstance(measure, Sum) else kept * np.int32(GRID)
-            sums.append(
-                self._by_group(groups, values if weights is None else np.rint(values * weights).astype(np.int32))
-            )
-        return np.concatenate(sums)
+                sums[place] = GRID * (counted[id(kept)] if id(kept) in counted else counts(groups, self.groups, kept))
+        return sums.ravel()
 
     def finish(self, total: Ints) -> Ints:
         """Counts return to whole numbers, where discrete noise is at its smallest."""
         steps = [GRID if isinstance(measure, Count) else 1 for measure in self.measures]
         return total // np.array(steps, np.int64).repeat(self.groups)
 
-    def _by_group(self, groups: Array | None, values: Array) -> Ints:
-        # The last column collects the rows that are in no group.
-        flags, lanes = values.dtype == bool, np.zeros((_LANES, self.groups + 1), np.int64)
-        if groups is None:
-            lanes[0, 0] = np.count_nonzero(values) if flags else values.sum(dtype=np.int64)
-        else:
-            (_add_flags if flags else _add_integers)(groups, values, lanes)
-        sums: Ints = np.add.reduce(lanes)[:-1]
-        return sums
-
     def _select(self, rows: Rows) -> tuple[Array | None, list[Mask]]:
         """Each row's group, and for each measure the rows that count."""
-        groups = None if self.group is None else _per_row(self.group(rows), rows, np.uint32)
+        groups = None if self.group is None else np.asarray(self.group(rows))
+        if groups is not None:
+            groups = _per_row(groups, rows, np.uint8 if groups.dtype == np.uint8 else np.uint32)
         shared = np.ones(len(rows), bool) if self.where is None else _per_row(self.where(rows), rows, np.bool_)
         masks = []
         for measure in self.measures:
@@ -195,13 +176,6 @@ def _per_row(values: Array, rows: Rows, dtype: type[np.generic]) -> Array:
     """A row function's result as the kernels need it. A constant is repeated, and any other shape is an error."""
     shaped = values if np.shape(values) == (len(rows),) else np.broadcast_to(values, len(rows))
     return np.ascontiguousarray(shaped, dtype)
-
-
-def _on_grid(measure: Sum, rows: Rows, kept: Mask) -> Array:
-    out, scale = np.empty(len(rows), np.int32), 1 / measure.unit
-    low, high = ((end - measure.centre) * scale for end in (measure.low, measure.high))
-    _round(_per_row(measure.function(rows), rows, np.float64), kept, measure.centre, scale, low, high, out)
-    return out
 
 
 def _first_of_each(keys: Ints, kept: Mask) -> Mask:

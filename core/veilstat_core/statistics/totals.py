@@ -1,15 +1,15 @@
 """The counts and sums behind a set of statistics, asked in one scan with the budget split to suit them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from veilstat_core.arrays import Floats
 from veilstat_core.data.expressions import Expression
 from veilstat_core.data.expressions.groups import Grouping
 from veilstat_core.data.expressions.nodes import TRUE
+from veilstat_core.data.expressions.products import Scaled, scaled_product
 from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
 from veilstat_core.queries.base import Predicate
 from veilstat_core.queries.paired import PairedTotalsQuery, from_both_ends
@@ -38,10 +38,6 @@ class Variable:
     @property
     def reach(self) -> float:
         return max(-self.low, self.high, 1e-100)
-
-    def scaled(self, values: Floats) -> Floats:
-        """The values, clipped and mapped to [-1, 1]."""
-        return (np.clip(values, self.low, self.high) - self.centre) * (1 / self.half)
 
 
 @dataclass(frozen=True)
@@ -125,7 +121,8 @@ class Tally:
             return
         x, y = total.factors[0], total.factors[-1]
         if len(total.factors) == 2:
-            self._measures.append(Sum(lambda rows: _product(x, y, lambda e: e.numbers(rows)), -1, 1, 0, where, weight))
+            u, v = (Scaled(z.expression, z.low, z.high, z.centre, 1 / z.half) for z in (x, y))
+            self._measures.append(Sum(scaled_product(u, v), -1, 1, 0, where, weight))
             self._recipes[total] = {place: 1.0}
         elif total.plain:
             self._measures.append(Sum(x.expression.numbers, x.low, x.high, 0, where, weight))
@@ -155,8 +152,3 @@ class Tally:
 
 def predicate(condition: Expression) -> Predicate | None:
     return None if condition == TRUE else condition.holds
-
-
-def _product(x: Variable, y: Variable, evaluate: Callable[[Expression], Floats]) -> Floats:
-    u = x.scaled(evaluate(x.expression))
-    return 2 * u * u - 1 if x == y else u * y.scaled(evaluate(y.expression))

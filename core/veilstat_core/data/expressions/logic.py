@@ -12,9 +12,9 @@ from veilstat_core.arrays import Array, Floats, Mask
 from veilstat_core.data.expressions.nodes import MAX_LEVELS, Expression, Field, Known
 from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.expressions.ranges import ANY_VALUE, LARGEST, NOTHING, NULL, Range, join
+from veilstat_core.data.ranks import Span, ruler
 from veilstat_core.data.rows import Rows
 
-Span = tuple[float, float]
 _FEW_SPANS = 12
 
 TESTS: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,6 +41,8 @@ class Within(Expression):
 
     def holds(self, rows: Rows) -> Mask:
         (operand,) = self.operands
+        if (ranked := self._on_ranks) and ranked.columns <= rows.columns.keys():
+            return ranked.holds(rows)
         return self._test(rows[operand.name] if isinstance(operand, Field) else operand.numbers(rows))
 
     def numbers(self, rows: Rows) -> Floats:
@@ -76,6 +78,17 @@ class Within(Expression):
 
         masks = (inside(*map(int, span)) if coded else inside(*span) for span in self.spans)
         return reduce(operator.ior, masks) if self.spans else np.zeros(len(values), bool)
+
+    @cached_property
+    def _on_ranks(self) -> "Within | None":
+        """The same test on a float column's ranks, if they can decide it."""
+        (operand,) = self.operands
+        if not isinstance(operand, Field) or operand.column.type != "float":
+            return None
+        low, high, _, nullable = operand.range
+        marks = ruler(operand.name, low, high, nullable)
+        spans = marks.translated(self.spans, low, high)
+        return None if spans is None else Within(Field(marks.name, marks.column), spans)
 
     @cached_property
     def _table(self) -> Mask:
