@@ -2,20 +2,17 @@
 
 import fcntl
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import anyio
 import sqlalchemy as sa
 
 from veilstat_app.settings import Settings
 
 _MIGRATION_LOCK = 0x5645494C
 _ENGINE = {"hide_parameters": True, "pool_use_lifo": True}
-
-T = TypeVar("T")
 
 
 class Database:
@@ -40,15 +37,6 @@ class Database:
     def reading(self) -> sa.Connection:
         """A connection for reads. Each statement sees all that was committed before it."""
         return self.engine.connect()
-
-    async def look_up(self, read: Callable[[sa.Connection], T]) -> T:
-        """A read by key, from the event loop. SQLite's readers wait for nobody, so there it needs no thread."""
-
-        def reading() -> T:
-            with self.reading() as connection:
-                return read(connection)
-
-        return reading() if self.sqlite else await anyio.to_thread.run_sync(reading)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

@@ -21,6 +21,7 @@ from veilstat_app.minimizations import routes as minimizations
 from veilstat_app.problems import DOCUMENTED, answer_with_problems
 from veilstat_app.releases import routes as releases
 from veilstat_app.releases.desk import finish_background_work
+from veilstat_app.releases.intake import Intake
 from veilstat_app.services import Services
 from veilstat_app.sessions import routes as sessions
 from veilstat_app.settings import Settings
@@ -51,7 +52,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.services = services
+    app.state.services, app.state.intake = services, Intake(services)
     answer_with_problems(app)
     app.add_middleware(Gate, settings=services.settings)
     # Routes are tried in order, so the busiest come first.

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from veilstat_app.access.keys import Keyring
 from veilstat_app.access.limits import Limits
 from veilstat_app.database import Database
 from veilstat_app.datasets.discards import erase_discarded
@@ -16,6 +17,7 @@ class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings)
+        self.keyring = Keyring(self.database)
         self.storage = Storage(settings)
         self.limits = Limits(settings)
         chores = [self.storage.tidy, lambda: erase_discarded(self.database, self.storage)]

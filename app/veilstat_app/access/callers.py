@@ -1,36 +1,36 @@
 """Who is calling. A route that takes a `Caller` or a `Steward` is closed to everyone else."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 from pydantic import StringConstraints
 
-from veilstat_app.access.keys import STEWARD, holder
+from veilstat_app.access.keys import STEWARD
 from veilstat_app.gate import CALLER
 from veilstat_app.problems import BadKey, NotAllowed
-from veilstat_app.services import Shared
+from veilstat_app.services import Services
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$")]
 """The name of a dataset or of an analyst, or an id."""
 
-_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+class _Caller(HTTPBearer):
+    async def __call__(self, request: Request) -> str:  # type: ignore[override]
+        services: Services = request.app.state.services
+        scheme, key = get_authorization_scheme_param(request.headers.get("Authorization"))
+        if scheme.lower() != "bearer" or not key:
+            raise BadKey("Send your key in the header 'Authorization: Bearer KEY'.")
+        if (name := await services.keyring.holder(key)) is None:
+            raise BadKey("This key is unknown or revoked. Ask the steward for a new one.")
+        request.scope[CALLER] = name
+        if name != STEWARD:
+            services.limits.count_request(name)
+        return name
 
 
-async def _caller(services: Shared, credentials: _Credentials, request: Request) -> str:
-    if credentials is None:
-        raise BadKey("Send your key in the header 'Authorization: Bearer KEY'.")
-    name = await services.database.look_up(partial(holder, key=credentials.credentials))
-    if name is None:
-        raise BadKey("This key is unknown or revoked. Ask the steward for a new one.")
-    request.scope[CALLER] = name
-    if name != STEWARD:
-        services.limits.count_request(name)
-    return name
-
-
-Caller = Annotated[str, Depends(_caller)]
+Caller = Annotated[str, Depends(_Caller(scheme_name="HTTPBearer"))]
 
 
 async def _steward(caller: Caller) -> str:

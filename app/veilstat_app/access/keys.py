@@ -3,15 +3,20 @@
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
+from veilstat_app.batches import Batches
+from veilstat_app.database import Database
 from veilstat_app.tables import callers
 
 STEWARD = "steward"
 """The steward's name in the ledger. No analyst can take it."""
 
-_BY_HASH = sa.select(callers.c.name).where(callers.c.key_hash == sa.bindparam("key_hash"))
+_BY_HASH = sa.select(callers.c.key_hash, callers.c.name).where(
+    callers.c.key_hash.in_(sa.bindparam("hashes", expanding=True))
+)
 
 
 def new_key() -> str:
@@ -22,10 +27,21 @@ def hashed(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def holder(connection: sa.Connection, key: str) -> str | None:
-    """The name of the caller whose key this is."""
-    name: str | None = connection.scalar(_BY_HASH, {"key_hash": hashed(key)})
-    return name
+class Keyring:
+    """Finds whose a key is, for the event loop. Every request asks the database, so a revocation holds at once."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._batches = database, Batches(self._holders)
+
+    async def holder(self, key: str) -> str | None:
+        # SQLite's readers wait for nobody, so there it needs no thread.
+        return self._holders([key])[0] if self._database.sqlite else await self._batches.outcome(key)
+
+    def _holders(self, keys: Sequence[str]) -> list[str | None]:
+        hashes = [hashed(key) for key in keys]
+        with self._database.reading() as connection:
+            names = dict(connection.execute(_BY_HASH, {"hashes": hashes}).all())
+        return [names.get(key_hash) for key_hash in hashes]
 
 
 def enrol(connection: sa.Connection, name: str, key: str) -> None:

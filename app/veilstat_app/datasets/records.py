@@ -1,6 +1,7 @@
 """A dataset as the database holds it, and as one caller may use it."""
 
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -74,6 +75,12 @@ _VISIBLE = (
     .where(datasets.c.declaration.is_not(None), grants.c.cap.is_not(None) | (sa.bindparam("caller") == STEWARD))
 )
 _ONE = _VISIBLE.where(datasets.c.name == sa.bindparam("name"))
+_SOME = _VISIBLE.where(datasets.c.name.in_(sa.bindparam("names")))
+_GRANTED = sa.select(grants).where(
+    grants.c.dataset.in_(sa.bindparam("names")),
+    grants.c.analyst.in_(sa.bindparam("callers")),
+    grants.c.cap.is_not(None),
+)
 
 
 def find_dataset(connection: sa.Connection, caller: str, name: str, *, lock: bool = False) -> Dataset:
@@ -81,12 +88,27 @@ def find_dataset(connection: sa.Connection, caller: str, name: str, *, lock: boo
     statement = _ONE.with_for_update(of=datasets, key_share=True) if lock else _ONE
     row = connection.execute(statement, {"caller": caller, "name": name}).first()
     if row is None:
-        raise Unknown(f"There is no dataset {name!r}, or you have no grant on it.")
+        raise _unknown(name)
     return _dataset(row)
+
+
+def find_datasets(connection: sa.Connection, wanted: Set[tuple[str, str]]) -> dict[tuple[str, str], Dataset | Unknown]:
+    """What `find_dataset` returns or raises, for each caller and name."""
+    among = {"callers": list({caller for caller, _ in wanted}), "names": list({name for _, name in wanted})}
+    whole = {row.name: _dataset(row) for row in connection.execute(_SOME, {"caller": STEWARD, "names": among["names"]})}
+    found: dict[tuple[str, str], Dataset] = {(STEWARD, name): dataset for name, dataset in whole.items()}
+    for name, analyst, cap, spent in connection.execute(_GRANTED, among):
+        if name in whole:
+            found[analyst, name] = replace(whole[name], grant=Account(cap, spent))
+    return {pair: found.get(pair) or _unknown(pair[1]) for pair in wanted}
 
 
 def visible_datasets(connection: sa.Connection, caller: str) -> list[Dataset]:
     return [_dataset(row) for row in connection.execute(_VISIBLE.order_by(datasets.c.name), {"caller": caller})]
+
+
+def _unknown(name: str) -> Unknown:
+    return Unknown(f"There is no dataset {name!r}, or you have no grant on it.")
 
 
 @lru_cache(maxsize=256)

@@ -17,7 +17,7 @@ from veilstat_app.ledger.charges import Entry
 from veilstat_app.problems import Conflict, OverBudget
 from veilstat_app.releases.job import Receipt, Result
 from veilstat_app.releases.leases import Watch
-from veilstat_app.releases.purchase import bought_now
+from veilstat_app.releases.purchase import Bid, bought_now
 from veilstat_app.services import Services
 from veilstat_app.tables import datasets
 from veilstat_core.data.ranks import with_ranks
@@ -108,5 +108,5 @@ def _population(services: Services, dataset: Dataset, file: str) -> Population:
         # A count that was raised to 1 may be of nobody.
         return {"people": people, "error": max(math.floor(counted.error.radius(0.99)[0]), int(people == 1))}
 
-    entry = Entry(STEWARD, "row_count", "central", _count_price(dataset), request={})
-    return Population(**bought_now(services, dataset, entry, count).result or {})
+    entry = Entry(dataset, STEWARD, "row_count", "central", _count_price(dataset), request={})
+    return Population(**bought_now(services, Bid(entry, count)).result or {})

@@ -26,7 +26,7 @@ from veilstat_app.files.options import FileOptions
 from veilstat_app.ledger.charges import Entry
 from veilstat_app.releases.job import Receipt, Result
 from veilstat_app.releases.leases import Watch
-from veilstat_app.releases.purchase import bought_now, digest
+from veilstat_app.releases.purchase import Bid, bought_now, digest
 from veilstat_app.releases.store import Release
 from veilstat_app.services import Services
 from veilstat_core.arrays import Array
@@ -84,11 +84,11 @@ class Discovery:
         """A file that cannot be read is refused before the charge. A retry with the same key pays nothing."""
         asked = self._request.model_dump(include={"epsilon", "rho"}, exclude_none=True) | {"columns": [*self._sought]}
         claim = digest(self._dataset.name, asked, idempotency_key) if idempotency_key else None
-        entry = Entry(STEWARD, "discovery", "central", self._units, asked, claim=claim)
+        entry = Entry(self._dataset, STEWARD, "discovery", "central", self._units, asked, claim=claim)
         schema = Schema(columns=self._sought, privacy_unit=self._declared.privacy_unit)
         spelt = {name for name, column in self._sought.items() if column.type == "category"}
         with self._services.storage.temporary(read_rows(path, schema, self._request, LoadReport(), spelt)) as table:
-            return bought_now(self._services, self._dataset, entry, partial(self._look, table))
+            return bought_now(self._services, Bid(entry, partial(self._look, table)))
 
     def _look(self, table: Table, receipt: Receipt, watch: Watch) -> Result:
         oracle = CentralOracle(table, Population(1, 0, self._declared.max_rows), receipt.cost)

@@ -3,7 +3,10 @@
 import json
 import secrets
 import time
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +22,8 @@ from veilstat_app.tables import datasets, grants, releases
 class Entry:
     """What a charge is for."""
 
+    dataset: Dataset
+    """As the caller saw it when the request was priced."""
     caller: str
     kind: str
     mechanism: Mechanism
@@ -47,20 +52,28 @@ _SPEND_GRANT = (
 )
 
 
-def charge(connection: sa.Connection, dataset: Dataset, entry: Entry, lease: float | None) -> Receipt:
-    """Enter a running release, and spend its price from the dataset's cap and the caller's grant.
+def charge(connection: sa.Connection, entries: Sequence[Entry], lease: float | None) -> list[Receipt]:
+    """Enter running releases, and spend their prices from their datasets' caps and their callers' grants.
 
     Each UPDATE tests and spends in one statement, so no race can pass a cap. A refusal raises, which rolls all of it
     back. The caller must commit before reading any row. A second entry with the same claim raises `IntegrityError`.
+    Rows are written in a fixed order, so that two such transactions cannot each wait for the other.
     """
-    refuse_if_unaffordable(dataset, entry.units)
-    release_id = f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(10)}"
-    place = {"id": release_id, "dataset": dataset.name, "version": dataset.version}
-    running = {"status": "running", "progress": 0.0, "lease": lease}
-    connection.execute(_ENTER, vars(entry) | place | running | {"request": json.dumps(entry.request)})
-    if entry.units:
-        _spend(connection, dataset, entry)
-    return Receipt(release_id, dataset.name, dataset.version, entry.caller, dataset.currency.cost(entry.units))
+    receipts = []
+    rows: list[dict[str, Any]] = []
+    for entry in entries:
+        dataset = entry.dataset
+        refuse_if_unaffordable(dataset, entry.units)
+        release_id = f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(10)}"
+        place = {"id": release_id, "dataset": dataset.name, "version": dataset.version}
+        running = {"status": "running", "progress": 0.0, "lease": lease}
+        rows.append(vars(entry) | place | running | {"request": json.dumps(entry.request)})
+        cost = dataset.currency.cost(entry.units)
+        receipts.append(Receipt(release_id, dataset.name, dataset.version, entry.caller, cost))
+    connection.execute(_ENTER, sorted(rows, key=lambda row: row["claim"] or ""))
+    for _, alike in groupby(sorted((entry for entry in entries if entry.units), key=_table), key=_table):
+        _spend(connection, list(alike))
+    return receipts
 
 
 def refuse_if_unaffordable(dataset: Dataset, units: int) -> None:
@@ -75,10 +88,20 @@ def refuse_if_unaffordable(dataset: Dataset, units: int) -> None:
     )
 
 
-def _spend(connection: sa.Connection, dataset: Dataset, entry: Entry) -> None:
-    amount = {"of": dataset.name, "units": entry.units}
-    if not connection.execute(_SPEND_CAP, amount | {"at": dataset.version}).rowcount:
-        refuse_if_unaffordable(find_dataset(connection, entry.caller, dataset.name), entry.units)
+def _table(entry: Entry) -> tuple[str, int]:
+    return entry.dataset.name, entry.dataset.version
+
+
+def _spend(connection: sa.Connection, entries: Sequence[Entry]) -> None:
+    """For entries on one version of one dataset."""
+    dataset, units = entries[0].dataset, sum(entry.units for entry in entries)
+    amount = {"of": dataset.name, "at": dataset.version, "units": units}
+    if units > dataset.budget.cap or not connection.execute(_SPEND_CAP, amount).rowcount:
+        refuse_if_unaffordable(find_dataset(connection, entries[0].caller, dataset.name), units)
         raise Conflict("The dataset changed while this request was being read. Nothing was charged: send it again.")
-    if entry.caller != STEWARD and not connection.execute(_SPEND_GRANT, amount | {"by": entry.caller}).rowcount:
+    owed: Counter[str] = Counter()
+    for entry in entries:
+        owed[entry.caller] += entry.units
+    debits = [{"of": dataset.name, "by": caller, "units": owed[caller]} for caller in sorted(owed.keys() - {STEWARD})]
+    if debits and connection.execute(_SPEND_GRANT, debits).rowcount != len(debits):
         raise OverBudget("Your grant was just spent or lowered, and cannot pay for this request. Nothing was charged.")

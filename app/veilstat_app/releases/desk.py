@@ -4,7 +4,6 @@ import asyncio
 import math
 import re
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -14,11 +13,12 @@ from fastapi import Depends, Request, Response
 from veilstat_app.access.callers import Caller, Name
 from veilstat_app.logs import log_fault
 from veilstat_app.releases import store
+from veilstat_app.releases.intake import Intake, Left
 from veilstat_app.releases.job import ReleaseRequest
-from veilstat_app.releases.order import Order
-from veilstat_app.releases.purchase import Purchase, delivered
+from veilstat_app.releases.order import Ask
+from veilstat_app.releases.purchase import delivered
 from veilstat_app.releases.store import Release
-from veilstat_app.services import Services, Shared
+from veilstat_app.services import Services
 
 POLL_SECONDS = 0.1
 
@@ -43,6 +43,7 @@ _background: set[asyncio.Task[Release]] = set()
 @dataclass(frozen=True)
 class _Desk:
     services: Services
+    intake: Intake
     caller: str
     dataset: str
     patience: int | None
@@ -54,38 +55,25 @@ class _Desk:
 
     async def release(self, kind: str, request: ReleaseRequest) -> Release:
         """The finished release or, with `Prefer: respond-async`, the running one."""
-        limits = self.services.limits
+        ask = Ask(self.caller, self.dataset, kind, request, self.idempotency_key, waits=self.patience != 0)
         with ExitStack() as place:
-            place.enter_context(limits.place_in_queue(self.caller))
-            step = await limits.in_turn(self.caller, lambda: self._begin(kind, request))
+            place.enter_context(self.services.limits.place_in_queue(self.caller))
+            step = await self.intake.begin(ask)
             if isinstance(step, Release):
                 return delivered(await self._awaited(step))
-            work = step.deliver if isinstance(step, Purchase) else step
             # A task of its own finishes and stores paid work even if the caller hangs up.
-            task = asyncio.create_task(self._at_length(work, place.pop_all()))
+            task = asyncio.create_task(self._at_length(step, place.pop_all()))
         _background.add(task)
         task.add_done_callback(_forget)
-        if self.patience is not None and isinstance(step, Purchase):
+        if self.patience is not None and step.running and (step.long or not ask.waits):
             finished = self.patience and (await asyncio.wait([task], timeout=self.patience))[0]
             if not finished:
-                return step.release
+                return step.running
         return delivered(await asyncio.shield(task))
 
-    def _begin(self, kind: str, request: ReleaseRequest) -> Release | Purchase | Callable[[], Release]:
-        """Do all that is quick. What is left, if anything, belongs in the caller's queue of long work."""
-        order = Order(self.services, self.caller, self.dataset, kind, request, self.idempotency_key)
-        if request.quote:
-            return order.quote()
-        if request.dummy:
-            return order.rehearse if order.job.long else order.rehearse()
-        paid = order.pay()
-        if isinstance(paid, Purchase) and not order.job.long and self.patience != 0:
-            return paid.deliver()
-        return paid
-
-    async def _at_length(self, work: Callable[[], Release], place: ExitStack) -> Release:
+    async def _at_length(self, step: Left, place: ExitStack) -> Release:
         with place:
-            return await self.services.limits.in_turn(self.caller, work, long=True)
+            return await self.services.limits.in_turn(self.caller, step.work, long=step.long)
 
     async def _awaited(self, release: Release) -> Release:
         """A repeat of a request that is still running waits for that one's answer."""
@@ -102,11 +90,12 @@ class _Desk:
         return release
 
 
-async def _desk(services: Shared, caller: Caller, name: Name, http: Request) -> _Desk:
+async def _desk(caller: Caller, name: Name, http: Request) -> _Desk:
     prefer, patience = http.headers.get("Prefer", "").lower(), None
     if "respond-async" in prefer:
         patience = int(wait[1]) if (wait := re.search(r"\bwait\s*=\s*([0-9]{1,9})", prefer)) else 0
-    return _Desk(services, caller, name, patience, http.headers.get("Idempotency-Key"))
+    state = http.app.state
+    return _Desk(state.services, state.intake, caller, name, patience, http.headers.get("Idempotency-Key"))
 
 
 Desk = Annotated[_Desk, Depends(_desk)]

@@ -1,5 +1,6 @@
 """What a kind of release provides: a request that validates into a job, and a job that talks to an oracle."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
@@ -59,6 +60,10 @@ class Job(ABC):
         """
         return None
 
+    def operations(self, population: Population) -> float:
+        """About how many operations on a cell it takes with central noise. Only light jobs need to say."""
+        return math.inf
+
     def outline(self, oracle: Oracle) -> Result:
         """What else a quote shows, such as the method and its plan. It may use `oracle.forecast`, and never `ask`."""
         return {}
@@ -97,6 +102,11 @@ class ReleaseRequest(Model):
     def booked_as(self) -> Mechanism:
         """The mechanism that the ledger records, and that the dataset must allow."""
         return self.mechanism
+
+    @property
+    def brief(self) -> bool:
+        """Whether it is a purchase that is quick to plan, and so may share a batch with others."""
+        return False
 
     @abstractmethod
     def plan(self, facts: Facts) -> Job:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
@@ -31,6 +31,7 @@ class Stopped(Exception):
 class Progress:
     done: float = 0.0
     stopped: bool = False
+    since: float = field(default_factory=time.monotonic)
 
     def advance(self, share: float) -> None:
         if self.stopped:
@@ -47,13 +48,12 @@ class Leases:
         """When a lease that is taken now runs out."""
         return time.time() + self._seconds
 
-    @contextmanager
-    def held(self, release_id: str) -> Iterator[Progress]:
+    def hold(self, release_id: str) -> Progress:
         progress = self._held[release_id] = Progress()
-        try:
-            yield progress
-        finally:
-            del self._held[release_id]
+        return progress
+
+    def drop(self, release_id: str) -> None:
+        del self._held[release_id]
 
     def stop_all(self) -> None:
         for progress in list(self._held.values()):
@@ -81,7 +81,8 @@ class Leases:
             thread.join()
 
     def _renew(self) -> None:
-        if not (held := sorted(self._held.copy().items())):
+        recent = time.monotonic() - TICK_SECONDS / 2
+        if not (held := sorted(item for item in self._held.copy().items() if item[1].since < recent)):
             return
         with self._database.writing() as connection:
             for release_id, progress in held:

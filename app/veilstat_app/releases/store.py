@@ -1,6 +1,7 @@
 """Stored releases: reading them, and ending a running one."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -41,10 +42,11 @@ _SUMMARY = sa.select(*(column for column in releases.c if column.name != "result
 _SUMMARY = _SUMMARY.join_from(releases, datasets)
 _WHOLE = _SUMMARY.add_columns(releases.c.result)
 _BY_ID = _WHOLE.where(releases.c.id == sa.bindparam("id"))
-_BY_CLAIM = _WHOLE.where(releases.c.claim == sa.bindparam("mark"))
-_BY_FINGERPRINT = (
-    _WHOLE.where(releases.c.fingerprint == sa.bindparam("mark")).order_by(releases.c.number.desc()).limit(1)
-)
+_MARKS: sa.BindParameter[str] = sa.bindparam("marks", expanding=True)
+_BY_CLAIM = _WHOLE.where(releases.c.claim.in_(_MARKS))
+_alike = releases.alias()
+_LATEST = sa.select(sa.func.max(_alike.c.number)).where(_alike.c.fingerprint.in_(_MARKS)).group_by(_alike.c.fingerprint)
+_BY_FINGERPRINT = _WHOLE.where(releases.c.number.in_(_LATEST))
 _FINISH = (
     releases.update()
     .where(releases.c.id == sa.bindparam("release"), releases.c.status != "cancelled")
@@ -60,10 +62,12 @@ def find_release(connection: sa.Connection, caller: str, release_id: str) -> Rel
     return _release(row, row.result)
 
 
-def find_repeat(connection: sa.Connection, mark: str, *, claimed: bool) -> Release | None:
-    """The running or finished release with this claim, or the latest with this fingerprint."""
-    row = connection.execute(_BY_CLAIM if claimed else _BY_FINGERPRINT, {"mark": mark}).first()
-    return None if row is None else _release(row, row.result).model_copy(update={"replayed": True})
+def find_repeats(connection: sa.Connection, claims: Sequence[str], fingerprints: Sequence[str]) -> dict[str, Release]:
+    """By their mark: the running or finished releases with these claims, and the latest with these fingerprints."""
+    rows = {row.claim: row for row in connection.execute(_BY_CLAIM, {"marks": claims})} if claims else {}
+    if fingerprints:
+        rows |= {row.fingerprint: row for row in connection.execute(_BY_FINGERPRINT, {"marks": fingerprints})}
+    return {mark: _release(row, row.result).model_copy(update={"replayed": True}) for mark, row in rows.items()}
 
 
 def history(
@@ -88,9 +92,10 @@ def history(
     return [_release(row, None) for row in connection.execute(chosen.order_by(releases.c.number.desc()).limit(limit))]
 
 
-def finish(connection: sa.Connection, release_id: str, result: str) -> bool:
-    """Store a result, given as JSON, unless the release was cancelled."""
-    return connection.execute(_FINISH, {"release": release_id, "answer": result}).rowcount == 1
+def finish(connection: sa.Connection, results: Mapping[str, str]) -> bool:
+    """Store results, given as JSON by release id. Returns False if any of the releases was cancelled."""
+    changes = [{"release": release_id, "answer": results[release_id]} for release_id in sorted(results)]
+    return connection.execute(_FINISH, changes).rowcount == len(changes)
 
 
 def abandon(connection: sa.Connection, which: sa.ColumnElement[bool], status: Literal["failed", "cancelled"]) -> None:

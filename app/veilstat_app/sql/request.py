@@ -11,7 +11,7 @@ from veilstat_app.sql.select import Select, parse_select
 from veilstat_app.sql.syntax import MAX_LENGTH
 from veilstat_core.data.expressions import Expression
 from veilstat_core.errors import Invalid
-from veilstat_core.oracles.protocol import Oracle
+from veilstat_core.oracles.protocol import Oracle, Population
 
 MAX_BATCH = 50
 MAX_BATCH_LENGTH = 50_000
@@ -21,6 +21,8 @@ MAX_WORK = 20_000
 MAX_RESULT_WORK = 1_000_000
 MAX_CHARACTERS = 20_000_000
 """Of names and labels, which every row of the answer repeats."""
+BRIEF_LENGTH = 1_000
+OPERATIONS_IN_A_DRAW = 20_000
 
 Sql = Annotated[str, Field(min_length=1, max_length=MAX_LENGTH)]
 
@@ -46,6 +48,11 @@ class QueryRequest(ReleaseRequest):
     """Spend a fifth of the price on finding where the values lie, and clip sums, means and variances to that."""
     min_rows: Annotated[int, Field(ge=1, le=2**31, strict=True)] | None = None
     """Your assumption of the fewest rows behind any mean or variance. It serves `accuracy` and quotes only."""
+
+    @property
+    def brief(self) -> bool:
+        plain = self.mechanism == "central" and self.accuracy is None and not (self.quote or self.dummy)
+        return plain and isinstance(self.sql, str) and len(self.sql) <= BRIEF_LENGTH
 
     def plan(self, facts: Facts) -> Job:
         texts = [self.sql] if isinstance(self.sql, str) else self.sql
@@ -95,6 +102,10 @@ class QueryJob(Job):
     def run(self, oracle: Oracle) -> Result:
         results = [result_of(select, select.summary.ask(oracle, share)) for select, share in self._shares]
         return results[0] if isinstance(self._request.sql, str) else {"results": results}
+
+    def operations(self, population: Population) -> float:
+        rows, summaries = population.people * population.max_rows, [select.summary for select, _ in self._shares]
+        return sum(summary.work * rows + summary.cells * OPERATIONS_IN_A_DRAW for summary in summaries)
 
     def expected_error(self, oracle: Oracle) -> float | None:
         """The widest of the half-widths of the columns that are shown."""
