@@ -50,6 +50,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=version("veilstat"),
         lifespan=lifespan,
         redoc_url=None,
+        # OpenTelemetry would export exceptions' messages, which may quote a cell.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.services, app.state.intake = services, Intake(services)

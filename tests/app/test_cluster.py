@@ -42,7 +42,7 @@ def tables(cluster, tmp_path):
 def dataset(cluster, start_app, tmp_path_factory):
     with start_app(tmp_path_factory.mktemp("cluster"), dask_scheduler=cluster.scheduler_address) as steward:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("veilstat_app.files.load.PARTITION_ROWS", 2000)
+            patch.setattr("veilstat_app.files.load.STRIDE_ROWS", 2000)
             loaded = steward.load(sample_frame(4000))
         yield loaded
 
@@ -101,7 +101,7 @@ def test_every_mechanism_and_a_fit_work(dataset):
 def test_a_worker_lost_in_mid_scan_changes_nothing_and_charges_once(dataset, tmp_path, monkeypatch):
     marker, total, compared = str(tmp_path / "lost"), cluster_module.ClusterTable.total, []
 
-    def total_with_a_loss(table, work):
+    def total_with_a_loss(table, work, **_):
         def dies_once(rows):
             try:
                 os.mkdir(marker)

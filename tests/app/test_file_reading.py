@@ -243,7 +243,7 @@ def by_person(read):
 
 
 def test_each_person_keeps_their_first_rows_and_is_never_split(read, monkeypatch):
-    monkeypatch.setattr(load, "PARTITION_ROWS", 16)
+    monkeypatch.setattr(load, "STRIDE_ROWS", 16)
     monkeypatch.setattr(sources, "BLOCK_BYTES", 2**10)
     ids = np.random.default_rng(0).permutation(np.r_[np.zeros(1000, int), np.arange(600) % 170 + 1])
     content = "id,x\n" + "".join(f"{id_},{x}\n" for x, id_ in enumerate(ids))

@@ -14,9 +14,8 @@ from veilstat_app.tables import callers
 STEWARD = "steward"
 """The steward's name in the ledger. No analyst can take it."""
 
-_BY_HASH = sa.select(callers.c.key_hash, callers.c.name).where(
-    callers.c.key_hash.in_(sa.bindparam("hashes", expanding=True))
-)
+_HOLDER = sa.select(callers.c.name).where(callers.c.key_hash == sa.bindparam("hash"))
+_HOLDERS = sa.select(callers.c.key_hash, callers.c.name).where(callers.c.key_hash.in_(sa.bindparam("hashes")))
 
 
 def new_key() -> str:
@@ -34,13 +33,16 @@ class Keyring:
         self._database, self._batches = database, Batches(self._holders)
 
     async def holder(self, key: str) -> str | None:
+        if not self._database.sqlite:
+            return await self._batches.outcome(hashed(key))
         # SQLite's readers wait for nobody, so there it needs no thread.
-        return self._holders([key])[0] if self._database.sqlite else await self._batches.outcome(key)
-
-    def _holders(self, keys: Sequence[str]) -> list[str | None]:
-        hashes = [hashed(key) for key in keys]
         with self._database.reading() as connection:
-            names = dict(connection.execute(_BY_HASH, {"hashes": hashes}).all())
+            name: str | None = connection.scalar(_HOLDER, {"hash": hashed(key)})
+        return name
+
+    def _holders(self, hashes: Sequence[str]) -> list[str | None]:
+        with self._database.reading() as connection:
+            names = dict(connection.execute(_HOLDERS, {"hashes": hashes}).all())
         return [names.get(key_hash) for key_hash in hashes]
 
 

@@ -66,7 +66,7 @@ class ClusterTable:
             run.tolist() for run in np.array_split(np.arange(count), min(count, TASKS_PER_WORKER * workers))
         ]
 
-    def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
+    def total(self, work: Callable[..., T], *arguments: Sequence[Any], striding: bool = False) -> T:
         # Pickled here, so that the scheduler needs none of our code and no log can show an argument.
         payloads = [_pickled(work, [[items[i] for i in share] for items in arguments]) for share in self._shares]
         futures = self._client.map(_scan, [str(self._path)] * len(payloads), self._shares, payloads, pure=False)

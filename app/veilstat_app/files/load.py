@@ -23,7 +23,7 @@ from veilstat_app.files.people import by_person
 from veilstat_app.files.sources import CHUNK_CELLS, Chunk, open_source
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Schema
-from veilstat_core.data.table import CORES, PARTITION_ROWS
+from veilstat_core.data.table import CORES, STRIDE_ROWS
 
 __all__ = ["FileOptions", "LoadReport", "read_rows"]
 
@@ -65,7 +65,7 @@ def read_rows(
 
     The categories named in `spelt` come as bytes in place of codes. Rows are sorted by person in the folder of `path`.
     """
-    length = min(PARTITION_ROWS, 2 * CHUNK_CELLS // len(schema.columns))
+    length = min(STRIDE_ROWS, 2 * CHUNK_CELLS // len(schema.columns))
     batches = _coded(path, schema, options, report, spelt)
     empty = next(batches)
     if schema.privacy_unit:

@@ -1,5 +1,7 @@
 """Ledger units, as people read them."""
 
+from functools import lru_cache
+
 from veilstat_core.model import Model
 from veilstat_core.privacy.costs import Currency
 
@@ -13,6 +15,7 @@ class Spend(Model):
     """Of the dataset's cap."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def of(cls, units: int, currency: Currency, cap: int) -> "Spend":
         """An amount that was or would be spent. Its epsilon is never understated."""
         return cls(epsilon=currency.epsilon(units), rho=currency.rho(units), share=units / cap)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from sqlglot import exp
 
 from veilstat_app.sql import functions
+from veilstat_app.sql.shapes import Numbers
 from veilstat_app.sql.syntax import Located, blaming, parse_tree, refusal
 from veilstat_core.data.expressions import Expression, conditions
 from veilstat_core.data.expressions.cases import case
@@ -44,9 +45,9 @@ def function_key(node: exp.Expr) -> str:
 class Translator:
     """Translates the parts of one text. Every refusal names its place."""
 
-    def __init__(self, schema: Schema, tables: Collection[str] = ()) -> None:
+    def __init__(self, schema: Schema, tables: Collection[str] = (), numbers: Numbers | None = None) -> None:
         """`tables` are the names, in lower case, that may stand before a column's."""
-        self.schema, self._tables, self._work = schema, tables, 0
+        self.schema, self._tables, self._numbers, self._work = schema, tables, numbers or {}, 0
 
     def number(self, node: exp.Expr) -> Expression:
         return self._typed("number", node)
@@ -89,7 +90,8 @@ class Translator:
                     raise Invalid(f"There is no column {name!r}. A category's value goes in single quotes.")
                 return Field(name, self.schema.column(name))
             case exp.Literal() | exp.Var():
-                return Constant(_finite(node.name)) if node.is_number else Constant.of_text(node.name)
+                text = self._numbers.get(id(node), node.name)
+                return Constant(_finite(text)) if node.is_number else Constant.of_text(text)
             case exp.Boolean():
                 return Constant(node.this, "bool")
             case exp.Null():

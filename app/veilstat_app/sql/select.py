@@ -8,7 +8,8 @@ from sqlglot import exp
 from veilstat_app.sql.aggregates import is_aggregate
 from veilstat_app.sql.expressions import Translator
 from veilstat_app.sql.outputs import Outputs, Slot, is_noisy
-from veilstat_app.sql.syntax import blaming, parse_tree, refusal, selected_texts
+from veilstat_app.sql.shapes import parse_query
+from veilstat_app.sql.syntax import blaming, refusal, selected_texts
 from veilstat_core.data.expressions import Expression
 from veilstat_core.data.expressions.groups import Grouping, Key
 from veilstat_core.data.expressions.nodes import TRUE
@@ -46,8 +47,8 @@ class Select:
 
 
 def parse_select(text: str, dataset: str, schema: Schema, find_clips: bool = False) -> Select:
-    tree = parse_tree(text, exp.Select)
-    rows = Translator(schema, _table_names(tree, dataset))
+    tree, numbers = parse_query(text)
+    rows = Translator(schema, _table_names(tree, dataset), numbers)
     items: list[exp.Expr] = tree.expressions
     if not 1 <= len(items) <= MAX_OUTPUTS:
         raise refusal(tree, f"SELECT takes from 1 to {MAX_OUTPUTS} columns.")

@@ -12,6 +12,9 @@ from veilstat_core.data.rows import Rows
 T = TypeVar("T")
 
 PARTITION_ROWS = 2**18
+"""So many floats stay in the processor's cache from one operation to the next."""
+STRIDE_ROWS = 2**20
+"""On fewer rows a comparison of codes ends before another thread wakes to take the GIL, so two cores gain nothing."""
 MAX_ROWS = 2**31
 """No table is longer. With at most 2**30 from each row, a sum stays inside 64 bits."""
 
@@ -30,8 +33,11 @@ class Table(Protocol):
     def headcounts(self) -> Sequence[int]:
         """The exact number of people in each partition. Secret."""
 
-    def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
-        """The sum of `work(rows, *its arguments)` over the partitions. Each of `arguments` has an item for each."""
+    def total(self, work: Callable[..., T], *arguments: Sequence[Any], striding: bool = False) -> T:
+        """The sum of `work(rows, *its arguments)` over the partitions. Each of `arguments` has an item for each.
+
+        With `striding` and no arguments, it may be given several partitions as one batch.
+        """
 
 
 class MemoryTable:
@@ -39,12 +45,14 @@ class MemoryTable:
 
     def __init__(self, *batches: Rows) -> None:
         self.partitions = [part for batch in batches for part in batch.split(PARTITION_ROWS)]
+        strides = [part for batch in batches for part in batch.split(STRIDE_ROWS)]
+        self._strides = strides if len(strides) >= 2 * CORES else self.partitions
         self.headcounts = [part.headcount for part in self.partitions]
         if not 0 <= sum(map(len, self.partitions)) <= MAX_ROWS or not self.partitions:
             raise ValueError(f"a table is at least one batch, which may be empty, and at most {MAX_ROWS} rows")
 
-    def total(self, work: Callable[..., T], *arguments: Sequence[Any]) -> T:
-        calls = list(zip(self.partitions, *arguments, strict=True))
+    def total(self, work: Callable[..., T], *arguments: Sequence[Any], striding: bool = False) -> T:
+        calls = list(zip(self._strides if striding else self.partitions, *arguments, strict=True))
         pending = iter(calls)
 
         def drain() -> Any:

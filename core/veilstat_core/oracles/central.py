@@ -38,7 +38,7 @@ class CentralOracle:
         calibrated = self._calibrate(query, self._allowance.take(share))
 
         draws = [draw for part, noise in calibrated for draw in _begin_drawing(noise, part.size)]
-        sums = query.finish(self._table.total(query.sums))
+        sums = query.finish(self._table.total(query.sums, striding=query.direct))
         noisy = add_noise(sums, np.concatenate([draw() for draw in draws]))
         return Estimate(noisy * query.units() / self.population.people, self._uncertainty(calibrated))
 

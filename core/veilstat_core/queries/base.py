@@ -48,6 +48,8 @@ class Query(ABC):
     """A bounded vector function of a row. Rows that fail `where` contribute zeros."""
 
     where: Predicate | None = None
+    direct: bool = False
+    """Whether it only compares and adds stored cells. This changes how fast it is scanned, and never a sum."""
 
     @property
     @abstractmethod

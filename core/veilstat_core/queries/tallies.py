@@ -56,9 +56,11 @@ def _sum(groups: Array, kept: Mask, values: Floats, weights: Floats, grid: Float
                 lanes[group, lane] = 0
 
 
-_COUNT = {width: kernel(reads(width), reads("boolean"), writes("int64", 2))(_count) for width in ("uint8", "uint32")}
+_WIDTHS = {1: "uint8", 4: "uint32"}
+_COUNT = {size: kernel(reads(kind), reads("boolean"), writes("int64", 2))(_count) for size, kind in _WIDTHS.items()}
 _SUM = {
-    width: kernel(reads(width), reads("boolean"), *[reads("float64")] * 3, writes("int64", 2))(_sum) for width in _COUNT
+    size: kernel(reads(kind), reads("boolean"), *[reads("float64")] * 3, writes("int64", 2))(_sum)
+    for size, kind in _WIDTHS.items()
 }
 
 
@@ -66,7 +68,7 @@ def counts(groups: Array | None, size: int, kept: Mask) -> Ints:
     """The kept rows in each of `size` groups. A row with a higher number is in none."""
     if groups is None:
         return np.array([np.count_nonzero(kept)] + [0] * (size - 1))
-    _COUNT[groups.dtype.name](groups, kept, lanes := np.zeros((_LANES, size + 1), np.int64))
+    _COUNT[groups.itemsize](groups, kept, lanes := np.zeros((_LANES, size + 1), np.int64))
     found: Ints = np.add.reduce(lanes)[:-1]
     return found
 
@@ -80,5 +82,5 @@ def sums_and_counts(
     rounded, or 0 for NaN. A weight in [0, 1] then scales it, and it is rounded again.
     """
     groups, totals = _UNGROUPED if groups is None else groups, np.zeros((2, size + 1), np.int64)
-    _SUM[groups.dtype.name](groups, kept, values, _UNWEIGHTED if weights is None else weights, grid, totals)
+    _SUM[groups.itemsize](groups, kept, values, _UNWEIGHTED if weights is None else weights, grid, totals)
     return totals[:, :-1]

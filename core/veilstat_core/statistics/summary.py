@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from veilstat_core.data.expressions import Expression
 from veilstat_core.data.expressions.groups import Grouping
@@ -44,19 +44,19 @@ class Summary:
     find_clips: bool = False
     """Spend `CLIP_SHARE` on narrowing the variables of sums, means and variances to where their values lie."""
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """About how many noisy numbers it draws, at the least."""
         totals = {total for needs in _needs(self._moments, local=False) for total in needs}
         searched = quantiles.MAX_ROUNDS * quantiles.CLOSING_BINS * len(self._quantiles)
         return self.grouping.count * (len(totals) + searched)
 
-    @property
+    @cached_property
     def columns(self) -> frozenset[str]:
         read = [*self._shared, *(part for statistic in self.statistics for part in _inputs(statistic))]
         return frozenset().union(*(expression.columns for expression in read))
 
-    @property
+    @cached_property
     def work(self) -> int:
         """About how many operations it spends on each row, over all its scans."""
         shared = sum(expression.steps for expression in self._shared)
@@ -96,19 +96,19 @@ class Summary:
 
         return [promise(statistic) for statistic in self.statistics]
 
-    @property
+    @cached_property
     def _shared(self) -> list[Expression]:
         return [self.where, *(key.expression for key in self.grouping.keys)]
 
-    @property
+    @cached_property
     def _moments(self) -> list[Moment]:
         return [statistic for statistic in dict.fromkeys(self.statistics) if isinstance(statistic, Moment)]
 
-    @property
+    @cached_property
     def _quantiles(self) -> list[Quantile]:
         return [statistic for statistic in dict.fromkeys(self.statistics) if isinstance(statistic, Quantile)]
 
-    @property
+    @cached_property
     def _loose(self) -> list[Variable]:
         """The variables whose clip is sought. One with only two values has none to find."""
         variables = dict.fromkeys(x for moment in self._moments for x in moment.variables) if self.find_clips else {}

@@ -101,7 +101,10 @@ class Tally:
                 self._add(total, demands)
         kind = {"pure": PairedTotalsQuery, "local": PartitionQuery}.get(oracle.kind, TotalsQuery)
         group = grouping.places if grouping.keys else None
-        query = kind(self._measures, group, grouping.count, where=predicate(where))
+        read = [where, *(key.expression for key in grouping.keys)]
+        read += [part for total in demands for part in (total.where, *(x.expression for x in total.factors))]
+        direct = all(part.direct or part == TRUE for part in read) and all(len(total.factors) < 2 for total in demands)
+        query = kind(self._measures, group, grouping.count, where=predicate(where), direct=direct)
         self._query = query.restricted(predicate(self._common))
 
     def ask(self, share: float) -> Measured:

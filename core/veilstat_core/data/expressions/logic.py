@@ -28,7 +28,13 @@ TESTS: dict[str, Callable[[Any, Any], Any]] = {
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-class Within(Expression):
+class _Test(Expression):
+    @property
+    def direct(self) -> bool:
+        return all(operand.direct for operand in self.operands)
+
+
+class Within(_Test):
     """Whether a value lies in one of some closed intervals: any test against constants.
 
     A column is compared as it is stored, where NULL is NaN or lies above every interval.
@@ -41,8 +47,8 @@ class Within(Expression):
 
     def holds(self, rows: Rows) -> Mask:
         (operand,) = self.operands
-        if (ranked := self._on_ranks) and ranked.columns <= rows.columns.keys():
-            return ranked.holds(rows)
+        if (ranked := self._on_ranks) and ranked[0] in rows.columns:
+            return ranked[1]._test(rows[ranked[0]])
         return self._test(rows[operand.name] if isinstance(operand, Field) else operand.numbers(rows))
 
     def numbers(self, rows: Rows) -> Floats:
@@ -80,15 +86,15 @@ class Within(Expression):
         return reduce(operator.ior, masks) if self.spans else np.zeros(len(values), bool)
 
     @cached_property
-    def _on_ranks(self) -> "Within | None":
-        """The same test on a float column's ranks, if they can decide it."""
+    def _on_ranks(self) -> "tuple[str, Within] | None":
+        """The name of a float column's ranks and the same test on them, if they can decide it."""
         (operand,) = self.operands
         if not isinstance(operand, Field) or operand.column.type != "float":
             return None
         low, high, _, nullable = operand.range
         marks = ruler(operand.name, low, high, nullable)
         spans = marks.translated(self.spans, low, high)
-        return None if spans is None else Within(Field(marks.name, marks.column), spans)
+        return None if spans is None else (marks.name, Within(Field(marks.name, marks.column), spans))
 
     @cached_property
     def _table(self) -> Mask:
@@ -127,7 +133,7 @@ class Compare(Expression):
         return Range(0.0, 1.0, True, any(operand.within(known).nullable for operand in self.operands))
 
 
-class Missing(Expression):
+class Missing(_Test):
     """IS NULL or, if not `wanted`, IS NOT NULL."""
 
     def __init__(self, operand: Expression, wanted: bool) -> None:
@@ -151,7 +157,7 @@ class Missing(Expression):
         return Range(0.0, 1.0, True)
 
 
-class Junction(Expression):
+class Junction(_Test):
     """AND if `every` operand must hold, and otherwise OR."""
 
     def __init__(self, operands: Sequence[Expression], every: bool) -> None:

@@ -60,6 +60,11 @@ class Expression(ABC):
         """The declared columns that it reads."""
         return frozenset().union(*(operand.columns for operand in self.operands))
 
+    @property
+    def direct(self) -> bool:
+        """Whether it is a column or a test of columns against constants, which makes no floats on the way."""
+        return False
+
     @abstractmethod
     def numbers(self, rows: Rows) -> Floats:
         """Each row's value, with NaN for NULL. The array may be shared: never write to it."""
@@ -143,6 +148,10 @@ class Field(Expression):
     @property
     def columns(self) -> frozenset[str]:
         return frozenset([self.name])
+
+    @property
+    def direct(self) -> bool:
+        return True
 
     def numbers(self, rows: Rows) -> Floats:
         return rows.numbers(self.name, self.column)
