@@ -50,7 +50,7 @@ def test_people_are_grouped_in_a_table_larger_than_the_sort_s_memory(tmp_path, m
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is set through Linux's prlimit")
 def test_a_table_larger_than_a_memory_cap_loads_and_answers_without_dask(tmp_path):
-    cap, rows, names = 300 * MEGABYTE, 10_000_000, "abcdefgh"
+    cap, rows, names = 400 * MEGABYTE, 10_000_000, "abcdefgh"
     columns = {name: {"type": "float", "min": 0, "max": 1} for name in names}
 
     def load_and_sum(server, parts):

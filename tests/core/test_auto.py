@@ -51,7 +51,7 @@ def test_it_beats_tuned_gradient_descent(loss, bound):
 
 def test_it_spends_its_whole_allowance_and_pays_for_every_scan(monkeypatch):
     problem, shares, scans, total = Task(*drawn(np.random.default_rng(3), "logistic")), [], [], MemoryTable.total
-    monkeypatch.setattr(MemoryTable, "total", lambda *call: scans.append(1) or total(*call))
+    monkeypatch.setattr(MemoryTable, "total", lambda *call, **how: scans.append(1) or total(*call, **how))
     minimize(problem.objective, Watched(problem.oracle(1, False), shares.append), Everywhere())
     assert sum(shares) == pytest.approx(1)
     assert len(scans) == len(shares)

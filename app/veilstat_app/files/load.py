@@ -20,14 +20,16 @@ from veilstat_app.files.coding import Coded, Coder, column_names
 from veilstat_app.files.header import positions
 from veilstat_app.files.options import FileOptions
 from veilstat_app.files.people import by_person
-from veilstat_app.files.sources import CHUNK_CELLS, Chunk, open_source
+from veilstat_app.files.sources import Chunk, open_source
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Schema
-from veilstat_core.data.table import CORES, STRIDE_ROWS
+from veilstat_core.data.table import STRIDE_ROWS
+from veilstat_core.threads import CORES
 
 __all__ = ["FileOptions", "LoadReport", "read_rows"]
 
 CODING_THREADS = min(CORES, 4)
+BATCH_BYTES = 2**25
 
 
 class ColumnReport(BaseModel):
@@ -65,9 +67,10 @@ def read_rows(
 
     The categories named in `spelt` come as bytes in place of codes. Rows are sorted by person in the folder of `path`.
     """
-    length = min(STRIDE_ROWS, 2 * CHUNK_CELLS // len(schema.columns))
     batches = _coded(path, schema, options, report, spelt)
     empty = next(batches)
+    row_bytes = sum(kind.byte_width for kind in empty.schema.types[: len(schema.columns)])
+    length = min(STRIDE_ROWS, BATCH_BYTES // row_bytes)
     if schema.privacy_unit:
         batches = by_person(chain([empty], batches), schema.max_rows, length, path.parent)
         empty = empty.set_column(len(schema.columns), PEOPLE, pa.array([], pa.int32()))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilstat_app.files.cells import mask
-from veilstat_core.data.table import CORES
+from veilstat_core.threads import CORES
 
 SORT_MEMORY = "768MB"
 SORT_THREADS = min(CORES, 4)

@@ -1,13 +1,12 @@
 """Rows in partitions, and the scan that visits them."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from veilstat_core.data.rows import Rows
+from veilstat_core.threads import CORES, summed
 
 T = TypeVar("T")
 
@@ -17,9 +16,6 @@ STRIDE_ROWS = 2**20
 """On fewer rows a comparison of codes ends before another thread wakes to take the GIL, so two cores gain nothing."""
 MAX_ROWS = 2**31
 """No table is longer. With at most 2**30 from each row, a sum stays inside 64 bits."""
-
-CORES = os.cpu_count() or 1
-_threads = ThreadPoolExecutor(CORES, thread_name_prefix="scan")
 
 # glibc gives freed memory back to the system until it has seen a block this large freed. Without this, each of a scan's
 # intermediate arrays is paged in afresh, which takes many times as long as the arithmetic.
@@ -52,14 +48,4 @@ class MemoryTable:
             raise ValueError(f"a table is at least one batch, which may be empty, and at most {MAX_ROWS} rows")
 
     def total(self, work: Callable[..., T], *arguments: Sequence[Any], striding: bool = False) -> T:
-        calls = list(zip(self._strides if striding else self.partitions, *arguments, strict=True))
-        pending = iter(calls)
-
-        def drain() -> Any:
-            # A warning about 0/0 or overflow would tell a log what some cell holds.
-            with np.errstate(all="ignore"):
-                return sum(work(*call) for call in pending)
-
-        helpers = [_threads.submit(drain) for _ in range(min(CORES, len(calls)) - 1)]
-        result: T = drain() + sum(helper.result() for helper in helpers if not helper.cancel())
-        return result
+        return summed(work, list(zip(self._strides if striding else self.partitions, *arguments, strict=True)))

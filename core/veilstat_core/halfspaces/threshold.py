@@ -3,6 +3,7 @@
 import numpy as np
 
 from veilstat_core.arrays import Floats
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.halfspaces.examples import Examples
 from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.totals import Count, TotalsQuery
@@ -39,4 +40,4 @@ def best_threshold(
 
 def _histogram(examples: Examples, weights: Floats, cuts: Floats) -> TotalsQuery:
     scores, labels = examples.scores(weights), examples.labels
-    return TotalsQuery([Count()], lambda rows: 2 * cuts.searchsorted(scores(rows)) + labels(rows), 2 * len(cuts) + 2)
+    return TotalsQuery([Count()], lambda rows: 2 * positions(cuts, scores(rows)) + labels(rows), 2 * len(cuts) + 2)

@@ -9,7 +9,7 @@ import numpy as np
 from veilstat_core.arrays import Floats
 from veilstat_core.norms import length, lengths
 from veilstat_core.oracles.protocol import Oracle, Uncertainty
-from veilstat_core.queries.rowwise import product
+from veilstat_core.queries.rowwise import product, standardized
 from veilstat_core.queries.vectors import BallQuery, Vectors
 
 
@@ -30,8 +30,9 @@ class Region:
 
     def inward(self, values: Floats) -> Floats:
         """Rows in the coordinates in which the region is the unit ball."""
-        offsets = values - self.centre
-        return (offsets if self.basis is None else product(offsets, self.basis)) / self.axes
+        if self.basis is None:
+            return standardized(values, self.centre, self.axes)
+        return product(standardized(values, self.centre, np.ones(len(self.centre))), self.basis / self.axes)
 
     def offset(self, point: Floats) -> Floats:
         """From the centre to a point that is given in the region's coordinates."""

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from veilstat_core.arrays import Floats, Ints
+from veilstat_core.arrays import Array, Floats, Ints
+from veilstat_core.compiled import kernel, reads, writes
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.means.matching import Matching
 from veilstat_core.means.regions import Region, row_lengths
 from veilstat_core.means.tails import clear_bins
@@ -61,7 +63,7 @@ class Survey:
         size = self.vectors.size
         for full in (True, False) if rotate and size <= _MOST_ROTATED else (False,):
             pairs = np.triu_indices(size) if full else np.diag_indices(size)
-            query, spectral = self._moments(region, *pairs), math.sqrt(2 * size) if full else 1
+            query, spectral = self._moments(region, len(pairs[0])), math.sqrt(2 * size) if full else 1
             needed = self._needed(query, _SHAPE_NOISE / size / spectral)
             if size > 1 and needed <= 3 * _SHAPE_SHARE:
                 break
@@ -88,23 +90,38 @@ class Survey:
     def _histogram(self, region: Region, edges: Floats) -> TotalsQuery:
         vectors = self.vectors
 
-        def group(rows: Any) -> Ints:
+        def group(rows: Any) -> Array:
             blocks = rows.split(max(1, BLOCK_CELLS // vectors.size))
             radii = [row_lengths(region.inward(vectors.function(block)), region.ball) for block in blocks]
-            return np.searchsorted(edges[:-1], np.concatenate(radii))
+            return positions(edges[:-1], np.concatenate(radii))
 
         return TotalsQuery([Count()], group, len(edges))
 
-    def _moments(self, region: Region, first: Ints, second: Ints) -> Query:
+    def _moments(self, region: Region, count: int) -> Query:
         """Products of pairs of a row's coordinates in the region, after it is clipped to the region."""
-        weights, diagonal = _weights(first, second), len(first) == self.vectors.size
+        diagonal = count == self.vectors.size
 
         def products(values: Floats) -> Floats:
             unit = clip_to_unit_ball(region.inward(values), 1, region.ball)
-            result: Floats = unit.take(first, axis=1) * unit.take(second, axis=1) * weights
-            return result
+            _pair_products(unit, diagonal, out := np.empty((len(unit), count)))
+            return out
 
-        return self.vectors.map(products, len(first)).within(1, 1 if diagonal else region.ball)
+        return self.vectors.map(products, count).within(1, 1 if diagonal else region.ball)
+
+
+@kernel(reads("float64", 2), "boolean", writes("float64", 2))
+def _pair_products(values: Floats, diagonal: bool, out: Floats) -> None:
+    """Each row's squares, or the upper triangle of its outer product, weighted as `_weights` says."""
+    size = np.uint64(values.shape[1])
+    for i in range(len(values)):
+        place = np.uint64(0)
+        for j in range(size):
+            out[i, place] = values[i, j] * values[i, j]
+            place += np.uint64(1)
+            scaled, after = values[i, j] * math.sqrt(2), j + np.uint64(1)
+            for k in range(np.uint64(0) if diagonal else size - after):
+                out[i, place + k] = scaled * values[i, after + k]
+            place += np.uint64(0) if diagonal else size - after
 
 
 def _weights(first: Ints, second: Ints) -> Floats:

@@ -15,11 +15,12 @@ from functools import partial
 import numpy as np
 
 from veilstat_core.arrays import Ints
-from veilstat_core.data.table import CORES, Table
+from veilstat_core.data.table import Table
 from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population, Uncertainty
 from veilstat_core.privacy.costs import Cost
 from veilstat_core.privacy.noise import Noise, add_noise
 from veilstat_core.queries.base import Part, Query
+from veilstat_core.threads import CORES
 
 _DRAWS_FOR_A_THREAD = 64
 _drawers = ThreadPoolExecutor(4 * CORES, thread_name_prefix="noise")

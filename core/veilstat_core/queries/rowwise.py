@@ -32,3 +32,21 @@ def product(values: Array, factor: Array) -> Floats:
     out = np.zeros((len(values), matrix.shape[1]))
     _multiply(np.ascontiguousarray(values, np.float64), matrix, out)
     return out if factor.ndim == 2 else out[:, 0]
+
+
+@kernel(reads("float64"), reads("float64"), reads("float64"), writes("float64"))
+def _standardize(values: Floats, centres: Floats, scales: Floats, out: Floats) -> None:
+    for start in range(0, len(values), len(centres)):
+        given, found = values[start : start + len(centres)], out[start : start + len(centres)]
+        for i in range(len(given)):
+            found[i] = (given[i] - centres[i]) / scales[i]
+
+
+def standardized(values: Array, centre: Floats, scale: Floats) -> Floats:
+    """`(values - centre) / scale`. numpy is slow at that for short rows, so this takes many rows as one."""
+    if not values.shape[-1] == len(centre) == len(scale):
+        raise ValueError(f"cannot centre shape {values.shape} at {len(centre)} coordinates")
+    out, abreast = np.empty(values.shape), 1 + 256 // len(centre)
+    centres, scales = (np.tile(np.asarray(part, np.float64), abreast) for part in (centre, scale))
+    _standardize(np.ascontiguousarray(values, np.float64).ravel(), centres, scales, out.ravel())
+    return out

@@ -39,16 +39,17 @@ class Key:
             self._table = places.astype(np.min_scalar_type(len(self.levels)))
 
     def places(self, rows: Rows, dtype: np.dtype[np.unsignedinteger]) -> Array:
-        """Each row's position among the levels, in a new array."""
+        """Each row's position among the levels. The array may be shared: never write to it."""
         if self._coded is None:
             return self._search(self.expression.numbers(rows)).astype(dtype)
         codes, first = rows[self._coded.name], int(self._coded.column.low)
         if self._table is not None:
             return self._table.take(np.subtract(codes, first, dtype=np.intp), mode="clip").astype(dtype, copy=False)
-        places = codes.astype(dtype)
-        if first:
-            places -= first % (np.iinfo(dtype).max + 1)  # Unsigned numbers wrap, so the difference is right.
-        return places
+        places = (
+            codes.view(dtype) if codes.dtype.kind == "i" and codes.itemsize == dtype.itemsize else codes.astype(dtype)
+        )
+        # Unsigned numbers wrap, so the difference is right.
+        return places - first % 256**dtype.itemsize if first else places
 
     def _search(self, values: Floats) -> Array:
         last = len(self.levels) - 1
@@ -78,7 +79,7 @@ class Grouping:
             return np.zeros(len(rows), self._dtype)
         places = self.keys[0].places(rows, self._dtype)
         for key in self.keys[1:]:
-            places *= len(key.levels)
+            places = places * len(key.levels)
             places += key.places(rows, self._dtype)
         return places
 

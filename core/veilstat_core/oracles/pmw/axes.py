@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from veilstat_core.arrays import Array, Floats, Ints
+from veilstat_core.data.expressions.positions import positions
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Column
 from veilstat_core.oracles.pmw.marginals import PIECES
@@ -139,13 +140,13 @@ class Axis:
         order = np.argsort(bins, kind="stable")
         # Bin b's cells divide the stretch from b to b + 1 among them.
         ends = np.cumsum((self.counts / np.bincount(bins, self.counts)[bins])[order])
-        cells = order[np.searchsorted(ends, wanted + rng.uniform(1e-9, 1 - 1e-9, len(wanted)))]
+        cells = order[positions(ends, wanted + rng.uniform(1e-9, 1 - 1e-9, len(wanted)))]
         multiples = self.edges[cells] + rng.integers(self.widths[cells])
         values = _scaled(multiples, self.power).clip(self.column.low, self.column.high)
         return np.where(cells == len(self.edges) - 1, self.column.null, values).astype(self.column.dtype)
 
     def _search(self, values: Floats) -> Array:
-        cells = np.searchsorted(_scaled(self.edges[1:-1] - 0.5, self.power), values, side="right")
+        cells = positions(np.nextafter(_scaled(self.edges[1:-1] - 0.5, self.power), -np.inf), values)
         return np.where(np.isnan(values), len(self.counts) - 1, cells).astype(np.uint16)
 
     @cached_property

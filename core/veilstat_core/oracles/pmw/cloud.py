@@ -19,16 +19,30 @@ from veilstat_core.oracles.pmw.axes import Axis
 from veilstat_core.oracles.pmw.hypothesis import Hypothesis
 from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, tabulate
 from veilstat_core.oracles.pmw.step import Measurement, Step
+from veilstat_core.threads import in_runs
+
+_RUN = 2**13
 
 
 @kernel(
-    reads("uint16", 2), reads("int64", 2), reads("int64", 3), reads("float64", 2), reads("float64"), writes("uint16")
+    reads("uint16", 2),
+    reads("int64", 2),
+    reads("int64", 3),
+    reads("float64", 2),
+    reads("float64"),
+    "int64",
+    writes("uint16"),
 )
-def _redraw(cells: Array, others: Array, offsets: Array, factors: Floats, coins: Floats, drawn: Array) -> None:
-    """Each point's bin on one axis. Term t contributes the row of `factors` that the point's other cells select."""
+def _redraw(
+    cells: Array, others: Array, offsets: Array, factors: Floats, coins: Floats, first: int, drawn: Array
+) -> None:
+    """The bins on one axis of the points from `first` on.
+
+    Term t contributes the row of `factors` that a point's other cells select.
+    """
     bins = factors.shape[1]
     odds = np.empty(bins)
-    for i in range(len(drawn)):
+    for i in range(first, first + len(drawn)):
         odds[:] = 1.0
         for t in range(len(others)):
             row = factors[offsets[t, 0, cells[others[t, 0], i]] + offsets[t, 1, cells[others[t, 1], i]]]
@@ -41,7 +55,7 @@ def _redraw(cells: Array, others: Array, offsets: Array, factors: Floats, coins:
         mark, below = coins[i] * total, 0
         for b in range(bins):
             below += odds[b] < mark
-        drawn[i] = below
+        drawn[i - first] = below
 
 
 class Cloud:
@@ -91,10 +105,14 @@ class Cloud:
         ends = np.cumsum(self.weights)
         chosen = np.searchsorted(ends[:-1], (np.arange(points) + self._rng.random()) * (ends[-1] / points))
         self._cells, self.weights = self._cells.take(chosen, axis=1), np.full(points, ends[-1] / points)
-        drawn = np.empty(points, np.uint16)
         for axis in self._rng.permutation(len(self.axes)):
-            _redraw(self._cells, *self._terms(axis), self._rng.random(points), drawn)
-            self._cells[axis] = self._firsts[axis][drawn]
+            self._cells[axis] = self._firsts[axis][self._drawn(axis)]
+
+    def _drawn(self, axis: int) -> Array:
+        terms, coins = self._terms(axis), self._rng.random(len(self.weights))
+        drawn = np.empty(len(coins), np.uint16)
+        in_runs(lambda run: _redraw(self._cells, *terms, coins, run.start, drawn[run]), len(drawn), _RUN)
+        return drawn
 
     def _update(self, measurements: Sequence[Measurement], start: Floats, passes: int) -> bool:
         """One multiplicative update. False if it was cut short, to leave enough points with weight."""

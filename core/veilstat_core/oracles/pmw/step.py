@@ -15,7 +15,9 @@ from scipy.optimize import minimize
 from veilstat_core.arrays import Array, Floats
 from veilstat_core.compiled import kernel, reads, writes
 from veilstat_core.oracles.pmw.marginals import Grid, Marginal
+from veilstat_core.threads import in_runs
 
+_RUN = 2**17
 PENALTY = 20
 """An update hardly moves a cell with fewer rows than this many deviations of its noise."""
 
@@ -63,10 +65,19 @@ class Step:
         tables, exponents = {grid: np.zeros(grid.size) for grid in self._places}, np.zeros(len(self._weights))
         for marginal, end in zip(self._marginals, self._ends, strict=True):
             tables[marginal.grid] += marginal.expand(steps[end - marginal.size : end])
-        for grid, table in tables.items():
-            _add_up(self._places[grid], table, exponents)
+
+        def add_up(run: slice) -> None:
+            for grid, table in tables.items():
+                _add_up(self._places[grid][run], table, exponents[run])
+
+        in_runs(add_up, len(exponents), _RUN)
         return tables, exponents.clip(-50, 50, out=exponents)
 
     def _totals(self, marginals: Sequence[Marginal], weights: Floats) -> Floats:
-        tables = {grid: grid.tally(places, weights) for grid, places in self._places.items()}
+        grids, tables = list(self._places), dict[Grid, Floats]()
+
+        def tally(run: slice) -> None:
+            tables.update((grid, grid.tally(self._places[grid], weights)) for grid in grids[run])
+
+        in_runs(tally, len(grids), 1 if len(weights) > _RUN else len(grids))
         return np.concatenate([marginal.reduce(tables[marginal.grid]) for marginal in marginals])
