@@ -47,7 +47,7 @@ def test_a_batch_shares_two_commits_and_keeps_each_answer_and_grant_apart(data, 
     assert 2 <= len(commits) < 8, "alone they take eight, and upkeep may add some"
     assert [ok(data.call("GET", f"/v1/releases/{step.id}"))["result"] for step in steps] == [s.result for s in steps]
     assert (data.spent(), elsewhere.spent()) == (0.3, 0.1)
-    assert [who.budget()["grant"]["spent"]["epsilon"] for who in (first, second)] == [200, 100]
+    assert [who.budget()["analysts"][0]["spent"]["epsilon"] for who in (first, second)] == [200, 100]
 
 
 def test_a_refusal_in_a_batch_is_that_request_s_alone(data):
