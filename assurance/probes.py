@@ -1,11 +1,13 @@
 """Ways to look for one added person, through every mechanism and kind of release."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from tests.support import ok
+from veilstat.device import Collector, Device, Ledger
 
 COLUMNS = {
     "x": {"type": "float", "min": 0, "max": 1000},
@@ -71,8 +73,28 @@ def public_count(data, table, price):
     return ok(data.load(table, COLUMNS, budget).call("GET", ""))["people"]
 
 
+def discovery(data, table, price):
+    """The share of labels that it could not list. The odd person's is the only such label."""
+    asked = {"columns": "kind", **{key: price[key] for key in ("epsilon", "rho") if key in price}}
+    found = ok(data.call("POST", "/discoveries", content=table.to_csv(index=False), params=asked))["result"]
+    return found["unlisted"].get("kind", -1) + ("odd" in found["columns"]["kind"]["values"] and not found["not_found"])
+
+
+def collected(data, table, _):
+    """One device reports the last person's kind. Here the two tables stand for two values of one person."""
+    name = f"survey_{secrets.token_hex(8)}"
+    path, survey = f"/v1/collections/{name}", {"name": name, "columns": {"kind": COLUMNS["kind"]}, "epsilon": 1}
+    ok(data.call("POST", "/v1/collections", json=survey), 201)
+    (ticket,) = ok(data.call("POST", f"{path}/tickets", json={"count": 1}), 201)["tickets"]
+    asked = ok(data.call("POST", f"{path}/histograms", json={"columns": ["kind"], "people": 1}), 202)
+    device = Device({"kind": table["kind"].iloc[-1]}, cap=1, ledger=Ledger(":memory:"))
+    Collector(str(data.http.base_url), name, http=data.http).answer(device, ticket)
+    return ok(data.call("GET", f"{path}/questions/{asked['id']}"))["result"]["rows"][1]["share"]["value"]
+
+
 PROBES = {
     "row count at upload": Probe(public_count, slow=True),
+    "discovery": Probe(discovery, usual=500, slow=True),
     "central count": Probe(cell(ODD)),
     "central count, five rows for a person": Probe(cell(ODD), max_rows=5),
     "central sum": Probe(cell("SELECT SUM(x) AS v FROM {t}")),
@@ -89,6 +111,7 @@ PROBES = {
     "local mean vector": Probe(mean(**LOCAL), usual=0),
     "local model": Probe(score("minimizations", loss="logistic", **LOCAL), usual=3, slow=True),
     "local halfspace": Probe(score("halfspaces", **LOCAL), usual=3, slow=True),
+    "collection histogram": Probe(collected, usual=1),
     "session count": Probe(in_session(cell(ODD)), slow=True),
     "session mean vector": Probe(in_session(mean()), slow=True),
     "session model": Probe(in_session(score("minimizations", loss="logistic")), slow=True),
