@@ -17,6 +17,7 @@ DENSE_CELLS = 2e8
 """Peers that need a one-hot matrix are left out past this size."""
 QUERIES = {
     "filtered count": "SELECT COUNT(*) AS v FROM {t} WHERE x0 > 20 + {k} AND c0 = 'v1'",
+    "filtered count, odd constant": "SELECT COUNT(*) AS v FROM {t} WHERE x0 > 20.123456 + {k} AND c0 = 'v1'",
     "count by two columns": "SELECT c0, c1, COUNT(*) AS v FROM {t} WHERE age < 60 + {k} GROUP BY c0, c1",
     "sum of an expression": "SELECT SUM(CASE WHEN y THEN x0 * x1 ELSE x2 + {k} END) AS v FROM {t}",
     "grouped mean": "SELECT c2, AVG(x1) AS v FROM {t} WHERE x0 > 10 + {k} AND c1 IN ('v0', 'v3', 'v7') GROUP BY c2",

@@ -11,6 +11,7 @@ from veilstat_app.releases.job import Facts
 from veilstat_app.releases.pricing import paid_oracle
 from veilstat_app.sessions.opening import SessionRequest
 from veilstat_app.sql.request import QueryRequest
+from veilstat_core.data.ranks import with_ranks
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.protocol import Population
 from veilstat_core.privacy.costs import Currency
@@ -38,7 +39,7 @@ class Interfaces:
         self.api = server.steward.declare(table.columns)
         self.dataset = veilstat.connect(server.url, server.steward.key, progress=False).dataset(self.api.name)
         self._facts = Facts(self.api.name, table.schema, Population(len(table.frame)), pure=False)
-        self._rows = MemoryTable(table.rows())
+        self._rows = MemoryTable(with_ranks(table.rows(), table.schema))
 
     def rest(self, case, k):
         price = {"session": self.session} if in_session(case) else {"epsilon": 1}
