@@ -49,6 +49,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         summary="Differentially private statistics, mean vectors and convex models.",
         version=version("veilstat"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         # OpenTelemetry would export exceptions' messages, which may quote a cell.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

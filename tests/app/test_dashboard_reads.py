@@ -119,6 +119,18 @@ def test_the_page_is_open_under_a_strict_policy_and_serves_only_its_own_files(st
     refused(steward.http.get("/dashboard/%2E%2E/routes.py"), 404)
 
 
+def test_the_reference_lists_every_route_and_field_and_runs_no_script(steward):
+    page, document = steward.http.get("/docs"), steward.http.get("/openapi.json").json()
+    assert page.headers["Content-Security-Policy"] == steward.http.get("/dashboard").headers["Content-Security-Policy"]
+    assert not re.search(r"<script|https?://", page.text)
+    for path, methods in document["paths"].items():
+        assert all(f"<code>{method.upper()} {path}</code>" in page.text for method in methods)
+    for schema in document["components"]["schemas"].values():
+        assert all(f"<th>{field}<" in page.text for field in schema.get("properties", {}))
+    assert set(re.findall(r'href="#([^"]+)"', page.text)) <= set(re.findall(r'id="([^"]+)"', page.text))
+    assert "cp1251" in page.text
+
+
 def test_another_site_gets_no_cookie_and_no_permission(steward):
     origin = {"Origin": "https://other.example"}
     asked = steward.http.options("/v1/analysts", headers=origin | {"Access-Control-Request-Method": "POST"})

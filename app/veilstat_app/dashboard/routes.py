@@ -1,15 +1,16 @@
-"""The page's files, and the reads that only it needs."""
+"""The service's pages, and the reads that only the dashboard needs."""
 
 from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
-from fastapi.responses import FileResponse, RedirectResponse, StreamingResponse
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse, StreamingResponse
 
 from veilstat_app.access.callers import Caller, Name
 from veilstat_app.dashboard.audit import audit_csv
 from veilstat_app.dashboard.meaning import Meaning, meaning
+from veilstat_app.dashboard.reference import reference
 from veilstat_app.dashboard.spending import Spending, spending
 from veilstat_app.datasets.records import find_dataset
 from veilstat_app.problems import Unknown
@@ -56,6 +57,11 @@ async def page_file(file: str) -> Response:
     if (path := _files().get(file or "index.html")) is None:
         raise Unknown("The dashboard has no such file.")
     return FileResponse(path, headers=_HEADERS)
+
+
+@router.get("/docs", include_in_schema=False)
+def reference_page(request: Request) -> Response:
+    return HTMLResponse(reference(request.app.openapi()), headers=_HEADERS)
 
 
 @router.get("/v1/meaning")
