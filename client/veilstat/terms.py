@@ -30,7 +30,12 @@ def design(frame: pd.DataFrame, terms: Sequence[Json]) -> Floats:
     @cache
     def values(name: str) -> Floats:
         """Numbers, or the positions of levels, with NaN for NULL."""
-        cells = frame[name] if name in frame else _evaluated(frame, name)
+        if name in frame:
+            cells = frame[name]
+        else:
+            from veilstat.expressions import evaluated
+
+            cells = evaluated(frame, name, list(levels.get(name, ())))
         found = _positions(cells, list(levels[name])) if name in levels else _numbers(cells)
         unknown = np.isnan(found)
         if unknown.any() and name not in nullable and (name in levels or name in alone):
@@ -64,15 +69,3 @@ def _numbers(cells: pd.Series) -> Floats:
     if pd.api.types.infer_dtype(cells) in ("date", "datetime", "datetime64"):
         cells = (pd.to_datetime(cells).dt.tz_localize(None) - pd.Timestamp(0)).dt.days
     return cells.to_numpy(np.float64, na_value=np.nan)
-
-
-def _evaluated(frame: pd.DataFrame, expression: str) -> pd.Series:
-    """The service's SQL is DuckDB's, except that what is undefined or not finite is NULL."""
-    import duckdb
-
-    with duckdb.connect(config={"enable_external_access": False}) as engine:
-        try:
-            cells: pd.Series = engine.from_df(frame).select(f"TRY({expression}\n)").df().iloc[:, 0]
-        except duckdb.Error as error:
-            raise ValueError(f"The feature {expression!r} cannot be computed from these rows: {error}") from None
-    return cells.replace([np.inf, -np.inf], np.nan)

@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils.validation import check_is_fitted
 
 import veilstat
+from veilstat.terms import design
 
 EXACT = 5e4
 
@@ -85,6 +86,30 @@ def test_interactions_expressions_dates_and_nulls_predict_as_they_were_fitted(da
     assert is_regressor(model)
     assert not hasattr(model, "predict_proba")
     assert model.score(rows, rows.y) > 0.999
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        "BIN(x, 3)",
+        "BINS(gap, 2, 3.5)",
+        "(bins(x * won, -1, 2.5, 7, 99))",
+        "CLAMP(gap, 2, 4)",
+        "WIDTH_BUCKET(x, 2, 8, 3)",
+        "won * x - (gap > 3) + -won",
+        "x * 1e1+1 -- a remark",
+        "DAY(DATE_TRUNC('week', day + INTERVAL 1 MONTH)) + DATE_DIFF('day', DATE '2024-01-01', day) // 7",
+        "LOG(x + 1) + LOG2(visits + 1) + ROUND(x) % 3 + x ** 2 / 10",
+        "CASE WHEN team LIKE 'r%' OR gap IS NULL THEN 'a' ELSE 'b' END",
+    ],
+)
+def test_the_services_own_sql_predicts_as_it_was_fitted(dataset, rows, feature):
+    terms = dataset.fit("squared", "y", [feature], epsilon=100).result_["terms"]
+    for term, local in zip(terms, design(rows, terms).sum(axis=0), strict=True):
+        (factor,) = term["factors"]
+        test = f"= '{factor['level']}'" if "level" in factor else "IS NULL" if "null" in factor else ""
+        served = dataset.query(f"SELECT SUM(({feature}\n) {test}) AS total FROM {dataset.name}", epsilon=1e4)
+        assert local == pytest.approx(served.total[0], rel=0.002, abs=0.1)
 
 
 def test_poisson_multinomial_and_halfspace_predictions(dataset, rows):
