@@ -42,8 +42,7 @@ def relative_values(problem: Problem, oracle: Oracle, points: Floats, anchor: Fl
         lambda values: (values[:, 1:] - values[:, :1]) / bounds, len(points)
     )
     answer = oracle.ask(scaled.within(1, math.inf), share)
-    error = Uncertainty(answer.error.deviation * bounds, answer.error.slack * bounds, answer.error.laplace)
-    return Estimate(answer.value * bounds + problem.penalty.values(points), error)
+    return Estimate(answer.value * bounds + problem.penalty.values(points), answer.error.scaled(bounds))
 
 
 def value_error(oracle: Oracle, count: int, share: float) -> Uncertainty:

@@ -55,14 +55,14 @@ def is_stat(oracle: Oracle) -> bool:
 
 
 class Gradients:
-    """Estimates of the objective's gradient at up to `rounds` points, for `share` of the allowance in all.
+    """Estimates of the objective's gradient at up to `rounds` points, for the oracle's whole allowance.
 
     Errors are measured in the dual of l_p. An oracle that adds noise is asked for the gradient itself, clipped in
     whichever norm it forecasts the least noise for. STAT is asked through the paper's estimator for the dual norm.
     """
 
-    def __init__(self, problem: Problem, oracle: Oracle, p: float, rounds: int, share: float = 1.0) -> None:
-        self._problem, self._oracle, self._p, self._rounds, self._share = problem, oracle, p, rounds, share / rounds
+    def __init__(self, problem: Problem, oracle: Oracle, p: float, rounds: int) -> None:
+        self._problem, self._oracle, self._p, self._rounds, self._share = problem, oracle, p, rounds, 1 / rounds
         self._dual, self._anywhere = conjugate(p), np.zeros(problem.dimension)
         self._bounds = {norm: problem.lipschitz(norm) for norm in {p, 1, 2, math.inf}}
         self._clip_dual_to = (

@@ -12,7 +12,6 @@ from veilstat_core.data.remembered import Remembered
 from veilstat_core.data.rows import Rows
 from veilstat_core.errors import Invalid
 from veilstat_core.queries.base import RowFunction, check_bound
-from veilstat_core.queries.vectors import Vectors
 
 MAX_SIZE = 1_000
 
@@ -98,10 +97,6 @@ class Design:
     def dense(self, rows: Rows) -> Floats:
         """The design matrix written out, shaped (rows, size)."""
         return self._columns(rows).T
-
-    @property
-    def vectors(self) -> Vectors:
-        return Vectors(self.dense, self.size)
 
     def row_norm(self, p: float) -> float:
         """The largest l_p norm of a row."""

@@ -94,8 +94,7 @@ def _split_mean(matching: Matching, vectors: Vectors, inner: Region, support: Su
     query = vectors.map(lambda values: split(values, inner, outer), 2 * vectors.size).within(1, inner.ball)
     answer = matching.oracle.ask(query, matching.spend(matching.left))
     inside, rest = answer.value.reshape(2, -1)
-    errors = zip(answer.error.deviation.reshape(2, -1), answer.error.slack.reshape(2, -1), strict=True)
-    inside_error, rest_error = (Uncertainty(*pair, answer.error.laplace) for pair in errors)
+    inside_error, rest_error = answer.error[: vectors.size], answer.error[vectors.size :]
     threshold = norm_bound(rest_error, 2, _STANDS_OUT)
     dropped = (threshold / max(length(rest, 2), threshold)) ** 2
     confidence, remainder = (1 + CONFIDENCE) / 2, outer.offset(rest)

@@ -18,7 +18,7 @@ from veilstat_core.means.estimator import Estimator, Mean
 from veilstat_core.means.plan import Plan
 from veilstat_core.means.walsh import as_columns, padded_size, walsh
 from veilstat_core.norms import stretch
-from veilstat_core.oracles.protocol import Oracle, Uncertainty
+from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.queries.vectors import Vectors
 
 LEVEL = 2.5
@@ -96,8 +96,7 @@ class Kashin(Estimator):
     def unit_mean(self, oracle: Oracle, unit: Vectors, share: float) -> Mean:
         frame, confidence = Frame.random(self.size, self.rng), self.part_confidence(2)
         answer = oracle.ask(unit.map(frame.encode, 2 * frame.padded + 1).within(1, math.inf), share)
-        error = Uncertainty(answer.error.deviation[:-1], answer.error.slack[:-1], answer.error.laplace)
-        noise = projected_bound(error, self.size, confidence) * LEVEL / math.sqrt(2 * frame.padded)
+        noise = projected_bound(answer.error[:-1], self.size, confidence) * LEVEL / math.sqrt(2 * frame.padded)
         left_out = max(0.0, float(answer.value[-1] + answer.error.radius(confidence)[-1]))
         return Mean(frame.decode(answer.value[:-1]), (noise + left_out) * stretch(self.size, 2, self.norm))
 

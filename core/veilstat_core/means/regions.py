@@ -43,7 +43,7 @@ class Region:
 
     def stretched(self, error: Uncertainty) -> Uncertainty:
         """An answer's error along each axis, in the columns' units."""
-        return Uncertainty(error.deviation * self.axes, error.slack * self.axes, error.laplace)
+        return error.scaled(self.axes)
 
     def noise(self, oracle: Oracle, vectors: Vectors, norm: float, share: float) -> float:
         """The typical l_norm error of a mean that is asked in this region."""

@@ -16,7 +16,7 @@ from veilstat_core.means.estimator import Estimator, Mean
 from veilstat_core.means.kashin import Kashin
 from veilstat_core.means.plan import Plan
 from veilstat_core.norms import conjugate, length
-from veilstat_core.oracles.protocol import Oracle, Uncertainty
+from veilstat_core.oracles.protocol import Oracle
 from veilstat_core.oracles.rare import Vstat, vstat_samples
 from veilstat_core.queries.vectors import Vectors
 
@@ -102,7 +102,7 @@ class SparseRings(Estimator):
 
         asked, cut = unit.map(split, (2 * rings + 1) * self.size).within(1, math.inf), 2 * rings * self.size
         answer, confidence = oracle.ask(asked, share), self.part_confidence(2 if rings else 1)
-        tail = Uncertainty(answer.error.deviation[cut:], answer.error.slack[cut:], answer.error.laplace)
+        tail = answer.error[cut:]
         value, error = answer.value[cut:] * 2.0**-rings, norm_bound(tail, self.norm, confidence) * 2.0**-rings
         if not rings:
             return Mean(value, error)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from veilstat_core.arrays import Array, Floats, Ints
+from veilstat_core.arrays import Array, Floats
 from veilstat_core.compiled import kernel, reads, writes
 from veilstat_core.data.expressions.positions import positions
 from veilstat_core.means.matching import Matching
@@ -18,6 +18,7 @@ from veilstat_core.means.regions import Region, row_lengths
 from veilstat_core.means.tails import clear_bins
 from veilstat_core.oracles.protocol import Estimate
 from veilstat_core.queries.base import BLOCK_CELLS, Query
+from veilstat_core.queries.linear import Triangle
 from veilstat_core.queries.totals import Count, TotalsQuery
 from veilstat_core.queries.vectors import Vectors, clip_to_unit_ball
 
@@ -62,8 +63,8 @@ class Survey:
         """
         size = self.vectors.size
         for full in (True, False) if rotate and size <= _MOST_ROTATED else (False,):
-            pairs = np.triu_indices(size) if full else np.diag_indices(size)
-            query, spectral = self._moments(region, len(pairs[0])), math.sqrt(2 * size) if full else 1
+            count, spectral = (size * (size + 1) // 2, math.sqrt(2 * size)) if full else (size, 1)
+            query = self._moments(region, count)
             needed = self._needed(query, _SHAPE_NOISE / size / spectral)
             if size > 1 and needed <= 3 * _SHAPE_SHARE:
                 break
@@ -74,9 +75,7 @@ class Survey:
         floor = 3 * spectral * float(answer.error.deviation.max()) + 1e-4 / size
         if not full:
             return None, region.axes * np.sqrt(np.maximum(answer.value, floor))
-        moments = np.zeros((size, size))
-        moments[pairs] = answer.value / _weights(*pairs)
-        values, vectors = np.linalg.eigh(moments, "U")
+        values, vectors = np.linalg.eigh(Triangle(size).unpack(answer.value))
         basis, spreads, _ = np.linalg.svd(region.axes[:, None] * vectors * np.sqrt(np.maximum(values, floor)))
         return basis, spreads
 
@@ -111,7 +110,7 @@ class Survey:
 
 @kernel(reads("float64", 2), "boolean", writes("float64", 2))
 def _pair_products(values: Floats, diagonal: bool, out: Floats) -> None:
-    """Each row's squares, or the upper triangle of its outer product, weighted as `_weights` says."""
+    """Each row's squares, or the upper triangle of its outer product, as `Triangle` lays it out."""
     size = np.uint64(values.shape[1])
     for i in range(len(values)):
         place = np.uint64(0)
@@ -122,8 +121,3 @@ def _pair_products(values: Floats, diagonal: bool, out: Floats) -> None:
             for k in range(np.uint64(0) if diagonal else size - after):
                 out[i, place + k] = scaled * values[i, after + k]
             place += np.uint64(0) if diagonal else size - after
-
-
-def _weights(first: Ints, second: Ints) -> Floats:
-    """A product off the diagonal stands for two entries of the matrix."""
-    return np.where(first == second, 1, math.sqrt(2))

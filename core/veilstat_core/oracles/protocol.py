@@ -6,7 +6,7 @@ from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal, Protocol
 
-from veilstat_core.arrays import Floats
+from veilstat_core.arrays import Array, Floats
 from veilstat_core.errors import Overspent
 from veilstat_core.queries.base import Query
 
@@ -37,6 +37,13 @@ class Uncertainty:
     """A bound on the rest: rounding, a certified tolerance, the error of a count that was divided by."""
     laplace: bool = False
     """Whether the noise has Laplace tails and not Gaussian ones."""
+
+    def __getitem__(self, which: int | slice) -> "Uncertainty":
+        return Uncertainty(self.deviation[which], self.slack[which], self.laplace)
+
+    def scaled(self, factor: Array | float) -> "Uncertainty":
+        """The error of the answer times `factor`, which is not negative."""
+        return Uncertainty(self.deviation * factor, self.slack * factor, self.laplace)
 
     def multiplier(self, confidence: float = 0.95) -> float:
         """The number of deviations within which the noise stays with that probability."""

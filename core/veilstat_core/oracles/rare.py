@@ -12,7 +12,8 @@ import numpy as np
 
 from veilstat_core.arrays import Floats
 from veilstat_core.data.rows import Rows
-from veilstat_core.oracles.protocol import Estimate, Kind, Oracle, Population, Uncertainty
+from veilstat_core.oracles.conditioned import Conditioned
+from veilstat_core.oracles.protocol import Estimate, Oracle, Uncertainty
 from veilstat_core.queries.base import Predicate, Query
 from veilstat_core.queries.totals import Count, TotalsQuery
 from veilstat_core.queries.vectors import BallQuery, Vectors
@@ -39,50 +40,31 @@ def samples_to_condition(tolerance: float, mass: float) -> float:
 
 
 @dataclass(frozen=True)
-class OnEvent:
-    """An oracle for means over the rows in `event`, made of queries that are at their minimum on all other rows."""
+class OnEvent(Conditioned):
+    """Its queries are at their minimum, and not at zero, on the rows outside the event."""
 
-    base: Oracle
-    event: Predicate
-    mass: float
-    """The event's estimated probability."""
-    mass_error: float
-    portion: float
-    """The share of the base's allowance that is this oracle's."""
-
-    @property
-    def kind(self) -> Kind:
-        return self.base.kind
-
-    @property
-    def population(self) -> Population:
-        whole = self.base.population
-        return Population(whole.people * self.mass, whole.people * self.mass_error, whole.max_rows)
+    where: Predicate
 
     def forecast(self, query: Query, share: float) -> Uncertainty:
         error = self.base.forecast(self._lifted(query), share * self.portion)
         if isinstance(self.base, Vstat):
             samples, mass = self.base.vstat_samples, self.mass + self.mass_error
             error = Uncertainty(error.deviation, np.minimum(error.slack, 2 * max(1 / samples, (mass / samples) ** 0.5)))
-        return self._rescaled(error, query.reach)
+        return self._rescaled(error.scaled(query.reach), 2 * query.reach)
 
     def ask(self, query: Query, share: float) -> Estimate:
         answer = self.base.ask(self._lifted(query), share * self.portion)
         value = ((answer.value + 1) / self.mass - 1) * query.reach
-        return Estimate(value, self._rescaled(answer.error, query.reach))
+        return Estimate(value, self._rescaled(answer.error.scaled(query.reach), 2 * query.reach))
 
     def _lifted(self, query: Query) -> BallQuery:
         """The lemma's A * (1 + phi) / 2, stretched from [0, 1] to [-1, 1]."""
         reach = np.maximum(query.reach, 1e-100)
 
         def lifted(rows: Rows) -> Floats:
-            return np.where(np.reshape(self.event(rows), (-1, 1)), query.dense(rows) / reach, -1.0)
+            return np.where(np.reshape(self.where(rows), (-1, 1)), query.dense(rows) / reach, -1.0)
 
         return Vectors(lifted, query.size).within(1, np.inf)
-
-    def _rescaled(self, error: Uncertainty, reach: Floats) -> Uncertainty:
-        scale = reach / self.mass
-        return Uncertainty(error.deviation * scale, (error.slack + 2 * self.mass_error) * scale, error.laplace)
 
 
 def on_event(oracle: Oracle, event: Predicate, share: float) -> OnEvent:

@@ -50,7 +50,7 @@ class Noisy:
         return cls(value, Uncertainty(deviation, slack, answer.error.laplace))
 
     def __getitem__(self, row: int) -> "Noisy":
-        return Noisy(self.value[row], Uncertainty(self.error.deviation[row], self.error.slack[row], self.error.laplace))
+        return Noisy(self.value[row], self.error[row])
 
     def interval(self, confidence: float) -> Interval:
         return Interval.around(self.value, self.error.radius(confidence))
@@ -59,8 +59,7 @@ class Noisy:
         """The same, knowing that they are whole numbers: where only one of those is within reach, it is exact."""
         nearest = np.rint(self.value)
         unsure = self.error.radius(1 - 1e-9) + abs(self.value - nearest) >= 1
-        error = Uncertainty(self.error.deviation * unsure, self.error.slack * unsure, self.error.laplace)
-        return Noisy(np.where(unsure, self.value, nearest), error)
+        return Noisy(np.where(unsure, self.value, nearest), self.error.scaled(unsure))
 
 
 def combined(terms: Iterable[tuple[Noisy, Weight]]) -> Noisy:

@@ -9,6 +9,7 @@ import numpy as np
 
 from veilstat_core.arrays import Array, Floats, Ints
 from veilstat_core.data.rows import Rows
+from veilstat_core.norms import stretch
 from veilstat_core.oracles.local.ball import best_for_ball
 from veilstat_core.oracles.local.box import best_for_box
 from veilstat_core.oracles.local.groups import GroupEstimator, best_for_groups
@@ -138,7 +139,7 @@ def for_vectors(query: Query, epsilon: float, max_rows: int = 1) -> Channel:
     """The box or the ball around the query's own ball, whichever gives the least variance."""
     (norm, bound), size = query.ball, query.size
     reach = np.maximum(query.reach * max_rows, _TINY)
-    radius = min(max(bound * max_rows, _TINY) * size ** max(0.0, 1 / 2 - 1 / norm), math.sqrt(reach @ reach))
+    radius = min(max(bound * max_rows, _TINY) * stretch(size, norm, 2), math.sqrt(reach @ reach))
     spread = round(min(1.0, (radius / reach.min()) ** 2 / size), 9)
     options = [
         VectorChannel(best_for_box(size, epsilon, spread), np.zeros(size), reach, query),
