@@ -1,6 +1,6 @@
 """The Python client of the Veilstat service. Start with `veilstat.connect()`.
 
-Names are imported when first used, so that the server and the devices' module load neither pandas nor httpx.
+Names are imported when first used, so that the server's command and a device start without loading pandas.
 """
 
 from importlib import import_module

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilstat_app.files import load, sources
-from veilstat_app.files.load import FileOptions, LoadReport, read_rows
+from veilstat_app.files.load import LoadReport, read_rows
+from veilstat_app.files.options import FileOptions
 from veilstat_app.problems import TooLarge
 from veilstat_core.data.schema import EPOCH, Schema
 from veilstat_core.errors import Invalid

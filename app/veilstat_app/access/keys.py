@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from veilstat_app.batches import Batches
 from veilstat_app.database import Database
+from veilstat_app.problems import Unknown
 from veilstat_app.tables import callers
 
 STEWARD = "steward"
@@ -48,6 +49,16 @@ class Keyring:
 
 def enrol(connection: sa.Connection, name: str, key: str) -> None:
     connection.execute(callers.insert().values(name=name, key_hash=hashed(key), created_at=time.time()))
+
+
+def require_analyst(connection: sa.Connection, name: str) -> None:
+    if name == STEWARD or connection.scalar(sa.select(callers.c.name).where(callers.c.name == name)) is None:
+        raise Unknown(f"There is no analyst {name!r}. Add them with POST /v1/analysts.")
+
+
+def shown_to(caller: str, whose: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """The steward sees everyone's rows, and an analyst their own."""
+    return sa.true() if caller == STEWARD else whose == caller
 
 
 def replace_key(connection: sa.Connection, name: str, key: str | None) -> bool:

@@ -96,7 +96,7 @@ class MeansInquiry(Inquiry):
             mean = found[place].interval(0.95)
             if column.nullable:
                 signed = found[len(columns) + nullable.index(name)]
-                present = Noisy((signed.value + 1) / 2, Uncertainty(signed.error.deviation / 2, signed.error.slack / 2))
+                present = Noisy((signed.value + 1) / 2, signed.error.scaled(0.5))
                 mean = ratio(found[place], present, 0.95)
             mean = mean.scaled(features[place].unit, features[place].origin).clipped(column.low, column.high)
             rows.append({"column": name, "mean": _listed(mean)[0]})

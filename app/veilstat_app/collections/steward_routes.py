@@ -8,14 +8,13 @@ from fastapi import APIRouter
 from pydantic import ConfigDict, Field
 
 from veilstat_app.access.callers import Name, Steward
-from veilstat_app.access.keys import STEWARD, hashed
+from veilstat_app.access.keys import STEWARD, hashed, require_analyst
 from veilstat_app.collections.questions import catch_up, stop
 from veilstat_app.collections.records import Terms, find_collection
 from veilstat_app.collections.tables import collection_grants, collections, tickets
 from veilstat_app.collections.views import CollectionGrant, CollectionView, collection_view
 from veilstat_app.problems import Conflict, Unknown
 from veilstat_app.services import Shared
-from veilstat_app.tables import callers
 from veilstat_core.data.table import MAX_ROWS
 from veilstat_core.model import Model
 
@@ -90,8 +89,7 @@ def set_collection_grant(
 ) -> CollectionGrant:
     with services.database.writing() as connection:
         find_collection(connection, STEWARD, name, lock=True)
-        if analyst == STEWARD or connection.scalar(sa.select(callers.c.name).where(callers.c.name == analyst)) is None:
-            raise Unknown(f"There is no analyst {analyst!r}. Add them with POST /v1/analysts.")
+        require_analyst(connection, analyst)
         changed = _grant_update(name, analyst).values(people=new.people).returning(collection_grants)
         first = collection_grants.insert().values(collection=name, analyst=analyst, people=new.people, spent=0)
         row = connection.execute(changed).first() or connection.execute(first.returning(collection_grants)).one()

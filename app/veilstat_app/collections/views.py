@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from veilstat_app.access.keys import STEWARD
+from veilstat_app.access.keys import shown_to
 from veilstat_app.collections.questions import result_of
 from veilstat_app.collections.records import Collection, Terms
 from veilstat_app.collections.tables import collection_grants, questions, rounds
@@ -104,7 +104,7 @@ def collection_view(connection: sa.Connection, collection: Collection) -> Collec
 
 def statement(connection: sa.Connection, collection: Collection, caller: str, limit: int) -> CollectionStatement:
     grant = collection_grants.c
-    granted = collection_grants.select().where(grant.collection == collection.name, _mine(grant.analyst, caller))
+    granted = collection_grants.select().where(grant.collection == collection.name, shown_to(caller, grant.analyst))
     return CollectionStatement(
         **dict(collection_view(connection, collection)),
         analysts=[CollectionGrant.of(row) for row in connection.execute(granted.order_by(grant.analyst))],
@@ -131,12 +131,8 @@ def find_question(connection: sa.Connection, collection: Collection, caller: str
     return _question(collection, row, result_of(connection, collection, row))
 
 
-def _mine(column: sa.ColumnElement[str], caller: str) -> sa.ColumnElement[bool]:
-    return sa.true() if caller == STEWARD else column == caller
-
-
 def _visible(collection: Collection, caller: str) -> Any:
-    return _QUESTIONS.where(questions.c.collection == collection.name, _mine(questions.c.caller, caller))
+    return _QUESTIONS.where(questions.c.collection == collection.name, shown_to(caller, questions.c.caller))
 
 
 def _question(collection: Collection, row: Any, result: Result | None) -> Question:

@@ -14,11 +14,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from veilstat_app.access.keys import STEWARD
 from veilstat_app.dashboard.spending import visible_releases
 from veilstat_app.database import Database
 from veilstat_app.datasets.records import Dataset
-from veilstat_app.tables import acts, releases
+from veilstat_app.ledger.acts import visible_acts
+from veilstat_app.tables import releases
 
 HEADER = "time,entry,kind,analyst,mechanism,status,epsilon,rho,share,id,version,request\r\n"
 PAGE_ROWS = 2_000
@@ -43,11 +43,8 @@ def audit_csv(database: Database, dataset: Dataset, caller: str) -> Iterator[str
     def act_line(row: Any) -> tuple[Any, ...]:
         return _time(row), "act", row.act, row.analyst, None, None, *amounts(row.units), None, None, None
 
-    done = acts.select().where(acts.c.dataset == dataset.name)
-    if caller != STEWARD:
-        done = done.where(acts.c.analyst.is_(None) | (acts.c.analyst == caller))
     lines = heapq.merge(
-        map(act_line, _paged(database, done)),
+        map(act_line, _paged(database, visible_acts(dataset.name, caller))),
         map(release_line, _paged(database, _RELEASES.where(visible_releases(dataset, caller)))),
         key=lambda line: line[0],
     )

@@ -4,7 +4,7 @@ import time
 
 import sqlalchemy as sa
 
-from veilstat_app.access.keys import STEWARD
+from veilstat_app.access.keys import shown_to
 from veilstat_app.datasets.records import Dataset
 from veilstat_app.releases.job import Mechanism
 from veilstat_app.tables import releases
@@ -34,8 +34,7 @@ class Spending(Model):
 
 
 def visible_releases(dataset: Dataset, caller: str) -> sa.ColumnElement[bool]:
-    of_dataset = releases.c.dataset == dataset.name
-    return of_dataset if caller == STEWARD else of_dataset & (releases.c.caller == caller)
+    return (releases.c.dataset == dataset.name) & shown_to(caller, releases.c.caller)
 
 
 def spending(connection: sa.Connection, dataset: Dataset, caller: str) -> Spending:

@@ -13,7 +13,8 @@ from veilstat_app.access.keys import STEWARD
 from veilstat_app.datasets.discards import discard, erase_discarded
 from veilstat_app.datasets.records import Dataset, Declaration, find_dataset, visible_datasets
 from veilstat_app.datasets.uploads import next_declaration, publish, ready_for_upload, received
-from veilstat_app.files.load import FileOptions, LoadReport, read_rows
+from veilstat_app.files.load import LoadReport, read_rows
+from veilstat_app.files.options import FileOptions
 from veilstat_app.ledger.acts import record_act
 from veilstat_app.problems import Conflict
 from veilstat_app.releases.job import Amount

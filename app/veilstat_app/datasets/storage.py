@@ -1,4 +1,4 @@
-"""Coded tables on disk: one Arrow file for each upload, with a record batch for each partition."""
+"""Coded tables on disk: one Arrow file for each upload, in record batches that split no person."""
 
 import os
 import secrets

@@ -26,8 +26,6 @@ from veilstat_core.data.schema import Schema
 from veilstat_core.data.table import STRIDE_ROWS
 from veilstat_core.threads import CORES
 
-__all__ = ["FileOptions", "LoadReport", "read_rows"]
-
 CODING_THREADS = min(CORES, 4)
 BATCH_BYTES = 2**25
 
@@ -74,7 +72,7 @@ def read_rows(
     if schema.privacy_unit:
         batches = by_person(chain([empty], batches), schema.max_rows, length, path.parent)
         empty = empty.set_column(len(schema.columns), PEOPLE, pa.array([], pa.int32()))
-    for batch in _partitions(empty, batches, length):
+    for batch in _regrouped(empty, batches, length):
         rows = to_rows(batch)
         report.rows += len(rows)
         report.people += rows.headcount
@@ -117,7 +115,7 @@ def _in_order(coder: Coder, chunks: Iterable[Chunk]) -> Iterator[Coded]:
             yield pending.popleft().result()
 
 
-def _partitions(empty: pa.RecordBatch, batches: Iterable[pa.RecordBatch], length: int) -> Iterator[pa.RecordBatch]:
+def _regrouped(empty: pa.RecordBatch, batches: Iterable[pa.RecordBatch], length: int) -> Iterator[pa.RecordBatch]:
     """The same rows, `length` at a time, or as many more as keep a person whole. With no rows, `empty`."""
     waiting, count = [empty], 0
     for batch in batches:

@@ -9,14 +9,14 @@ from fastapi import APIRouter
 from pydantic import ConfigDict, Field, model_validator
 
 from veilstat_app.access.callers import Caller, Name, Steward
-from veilstat_app.access.keys import STEWARD
+from veilstat_app.access.keys import STEWARD, require_analyst
 from veilstat_app.datasets.records import Dataset, find_dataset, visible_datasets
 from veilstat_app.ledger.acts import record_act
 from veilstat_app.ledger.statements import Grant, Statement, grant_view, statement
 from veilstat_app.problems import Conflict, Unknown
 from veilstat_app.releases.job import Amount
 from veilstat_app.services import Shared
-from veilstat_app.tables import callers, datasets, grants
+from veilstat_app.tables import datasets, grants
 from veilstat_core.model import Model
 
 router = APIRouter(prefix="/v1", tags=["budgets"])
@@ -82,8 +82,7 @@ def set_grant(services: Shared, _: Steward, name: Name, analyst: Name, new: NewG
     """Grants may add up to more than the cap. Both limits hold on every charge."""
     with services.database.writing() as connection:
         dataset = find_dataset(connection, STEWARD, name, lock=True)
-        if analyst == STEWARD or connection.scalar(sa.select(callers.c.name).where(callers.c.name == analyst)) is None:
-            raise Unknown(f"There is no analyst {analyst!r}. Add them with POST /v1/analysts.")
+        require_analyst(connection, analyst)
         cap = new.units(dataset)
         spent = connection.scalar(_grant_update(name, analyst).values(cap=cap).returning(grants.c.spent))
         if spent is None:

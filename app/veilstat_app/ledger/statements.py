@@ -6,9 +6,9 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from veilstat_app.access.keys import STEWARD
+from veilstat_app.access.keys import shown_to
 from veilstat_app.datasets.records import Account, Dataset
-from veilstat_app.ledger.acts import Act
+from veilstat_app.ledger.acts import Act, visible_acts
 from veilstat_app.ledger.amounts import Spend
 from veilstat_app.releases import store
 from veilstat_app.tables import acts, grants, releases
@@ -53,26 +53,24 @@ def statement(connection: sa.Connection, dataset: Dataset, caller: str) -> State
     def spend(units: int) -> Spend:
         return Spend.of(units, dataset.currency, dataset.budget.cap)
 
-    def mine(column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-        return sa.true() if caller == STEWARD else column == caller
-
-    granted = grants.select().where(grants.c.dataset == dataset.name, mine(grants.c.analyst)).order_by(grants.c.analyst)
+    mine = grants.select().where(grants.c.dataset == dataset.name, shown_to(caller, grants.c.analyst))
+    granted = connection.execute(mine.order_by(grants.c.analyst)).all()
     # Grouping by caller too lets the database read the sums straight off an index.
     sums = (
         sa.select(releases.c.mechanism, sa.func.sum(releases.c.units))
-        .where(releases.c.dataset == dataset.name, mine(releases.c.caller))
+        .where(releases.c.dataset == dataset.name, shown_to(caller, releases.c.caller))
         .group_by(releases.c.caller, releases.c.mechanism)
     )
     by_mechanism: Counter[str] = Counter()
     for mechanism, units in connection.execute(sums):
         by_mechanism[mechanism] += int(units)
-    done = acts.select().where(acts.c.dataset == dataset.name, acts.c.analyst.is_(None) | mine(acts.c.analyst))
+    done = visible_acts(dataset.name, caller)
     return Statement(
         **dict(_balance(dataset, dataset.budget)),
         dataset=dataset.name,
         measure="pure" if dataset.currency.pure else "zcdp",
         delta=dataset.currency.delta,
-        analysts=[grant_view(dataset, row.analyst, row.cap, row.spent) for row in connection.execute(granted)],
+        analysts=[grant_view(dataset, row.analyst, row.cap, row.spent) for row in granted],
         by_mechanism={mechanism: spend(units) for mechanism, units in by_mechanism.items()},
         history=store.history(connection, dataset.name, caller, limit=RECENT),
         acts=[

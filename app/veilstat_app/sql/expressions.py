@@ -20,11 +20,6 @@ from veilstat_core.errors import Invalid
 _MAX_WORK = 4 * MAX_STEPS
 
 
-def parse_expression(text: str, schema: Schema) -> Expression:
-    """A number for each row. A condition counts as 0 or 1."""
-    return Translator(schema).number(parse_tree(text))
-
-
 def parse_condition(text: str, schema: Schema) -> Expression:
     """A condition, whose `holds` is the predicate."""
     return Translator(schema).condition(parse_tree(text))
