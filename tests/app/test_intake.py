@@ -1,5 +1,7 @@
 """Requests that go through together end as each would alone."""
 
+import itertools
+
 import pytest
 import sqlalchemy as sa
 
@@ -31,6 +33,7 @@ def together(data, *asks):
 @pytest.fixture(autouse=True)
 def nobody_is_slow(monkeypatch):
     monkeypatch.setattr(intake, "SLOW_SECONDS", 1e9)
+    monkeypatch.setattr(intake, "SHARE_SECONDS", 1e9)
 
 
 def test_a_batch_shares_two_commits_and_keeps_each_answer_and_grant_apart(data, either_steward):
@@ -66,7 +69,17 @@ def test_a_batch_cannot_pass_the_cap(data):
 def test_copies_in_a_batch_pay_once(data):
     (stored,) = together(data, ask(data, "won"))
     first, copy, repeat = together(data, ask(data), ask(data), ask(data, "won"))
-    assert (copy.id, copy.replayed, repeat.id, repeat.result) == (first.id, True, stored.id, stored.result)
+    assert (copy.id, copy.replayed, repeat.work().id) == (first.id, True, stored.id)
+    assert data.spent() == 0.2
+
+
+def test_stored_results_are_read_in_their_caller_s_own_queue(data):
+    asks = ask(data), Ask(**vars(ask(data, "won", fresh=True)) | {"retry_key": "again"})
+    stored, repeats = together(data, *asks), together(data, *asks)
+    assert [type(step) for step in repeats] == [Left, Left]
+    assert [(found.replayed, found.result) for found in (step.work() for step in repeats)] == [
+        (True, release.result) for release in stored
+    ]
     assert data.spent() == 0.2
 
 
@@ -101,3 +114,12 @@ def test_a_caller_who_holds_a_batch_up_is_sent_back_uncharged(data, monkeypatch)
     first, second, others = together(data, ask(data), ask(data, "won"), ask(other))
     assert (second, data.spent()) == (None, 0.2)
     assert [step.work().status for step in (first, others)] == ["done", "done"]
+
+
+def test_many_quick_refusals_take_only_their_caller_s_share_of_each_batch(data, monkeypatch):
+    monkeypatch.setattr(intake, "SHARE_SECONDS", 2.5)
+    monkeypatch.setattr(intake.time, "thread_time", itertools.count().__next__)
+    other, shared = data.analyst(share=0.5), intake.Intake(data.http.app.state.services)
+    for _ in range(2):
+        steps = shared._together([*(ask(data, "nope") for _ in range(5)), ask(other, fresh=True)])
+        assert [step and type(step) for step in steps] == [Located] * 3 + [None] * 2 + [Release]

@@ -6,17 +6,17 @@ import re
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
 from veilstat_app.access.callers import Caller, Name
 from veilstat_app.logs import log_fault
-from veilstat_app.releases import store
 from veilstat_app.releases.intake import Intake, Left
 from veilstat_app.releases.job import ReleaseRequest
 from veilstat_app.releases.order import Ask
-from veilstat_app.releases.purchase import delivered
+from veilstat_app.releases.purchase import delivered, replay
 from veilstat_app.releases.store import Release
 from veilstat_app.services import Services
 
@@ -77,16 +77,10 @@ class _Desk:
 
     async def _awaited(self, release: Release) -> Release:
         """A repeat of a request that is still running waits for that one's answer."""
-
-        def reread() -> Release:
-            with self.services.database.reading() as connection:
-                stored = store.find_release(connection, self.caller, str(release.id))
-            return stored.model_copy(update={"replayed": True})
-
         deadline = time.monotonic() + (math.inf if self.patience is None else self.patience)
         while release.status == "running" and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
-            release = await self.services.limits.in_turn(self.caller, reread)
+            release = await self.services.limits.in_turn(self.caller, partial(replay, self.services, release))
         return release
 
 

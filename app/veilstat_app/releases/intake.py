@@ -15,13 +15,15 @@ from typing import NamedTuple
 from veilstat_app.batches import Batches, attempt, unwrapped
 from veilstat_app.datasets.records import find_dataset, find_datasets
 from veilstat_app.releases.order import Ask, Order
-from veilstat_app.releases.purchase import Bid, Purchase, buy, settle
+from veilstat_app.releases.purchase import Bid, Purchase, buy, replay, settle
 from veilstat_app.releases.store import Release
 from veilstat_app.services import Services
 
 SLOW_SECONDS = 0.025
 PENALTY = 100
 """A caller who keeps a batch waiting stays out of batches for this many times as long."""
+SHARE_SECONDS = 0.1
+"""The most of one batch that a caller's requests take in all. The rest go to that caller's own queue."""
 
 
 class Left(NamedTuple):
@@ -41,6 +43,7 @@ class Intake:
         self._services, self._batches = services, Batches(self._together)
         self._local, self._present = not services.settings.dask_scheduler, 0
         self._barred_until: dict[str, float] = defaultdict(float)
+        self._taken: dict[str, float] = defaultdict(float)
 
     async def begin(self, ask: Ask) -> Step:
         self._present += 1
@@ -66,6 +69,7 @@ class Intake:
 
     def _together(self, asks: Sequence[Ask]) -> list[Step | Exception | None]:
         """None sends a request back untouched, to go through alone."""
+        self._taken.clear()
         with self._services.database.reading() as connection:
             datasets = find_datasets(connection, {(ask.caller, ask.dataset) for ask in asks})
         orders: dict[Ask, Order] = {}
@@ -80,7 +84,9 @@ class Intake:
         steps: dict[Ask, Step | Exception | None] = {ask: attempt(plan, ask) for ask in asks}
         looked: dict[Ask, Purchase] = {}
         for ask, paid in zip(bids, buy(self._services, list(bids.values())), strict=True):
-            if not isinstance(paid, Purchase):
+            if isinstance(paid, Release) and paid.status == "done" and paid.result is None:
+                steps[ask] = Left(partial(replay, self._services, paid), long=False)
+            elif not isinstance(paid, Purchase):
                 steps[ask] = paid
             elif ask.waits and orders[ask].light and self._admitted(ask):
                 with self._timed(ask):
@@ -92,7 +98,7 @@ class Intake:
         return list(steps.values())
 
     def _admitted(self, ask: Ask) -> bool:
-        return self._barred_until[ask.caller] < time.monotonic()
+        return self._taken[ask.caller] < SHARE_SECONDS and self._barred_until[ask.caller] < time.monotonic()
 
     @contextmanager
     def _timed(self, ask: Ask) -> Iterator[None]:
@@ -100,7 +106,9 @@ class Intake:
         try:
             yield
         finally:
-            if (seconds := time.thread_time() - start) > SLOW_SECONDS:
+            seconds = time.thread_time() - start
+            self._taken[ask.caller] += seconds
+            if seconds > SLOW_SECONDS:
                 self._barred_until[ask.caller] = time.monotonic() + PENALTY * seconds
 
 

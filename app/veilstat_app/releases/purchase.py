@@ -64,7 +64,10 @@ class Purchase:
 
 
 def buy(services: Services, bids: Sequence[Bid]) -> list[Release | Purchase | Exception]:
-    """For each bid, the stored or running release that it repeats, or else a committed charge, or why there is none."""
+    """For each bid, the stored or running release that it repeats, or else a committed charge, or why there is none.
+
+    Among several bids a repeat may lack its result, which can be megabytes long. `replay` reads it.
+    """
     found: dict[Bid, Release | Purchase | None] = dict(zip(bids, _repeats(services, bids), strict=True))
     payable = [bid for bid in bids if found[bid] is None and bid.entry.units <= bid.entry.dataset.left]
     if len(payable) > 1:
@@ -89,6 +92,13 @@ def bought_now(services: Services, bid: Bid) -> Release:
     """Buy and deliver on this thread."""
     paid = unwrapped(buy(services, [bid])[0])
     return delivered(paid.deliver() if isinstance(paid, Purchase) else paid)
+
+
+def replay(services: Services, repeated: Release) -> Release:
+    """The release as it is stored now, with its result."""
+    with services.database.reading() as connection:
+        stored = store.find_release(connection, repeated.caller, str(repeated.id))
+    return stored.model_copy(update={"replayed": True})
 
 
 def delivered(release: Release) -> Release:
@@ -127,7 +137,7 @@ def _repeats(services: Services, bids: Sequence[Bid]) -> list[Release | None]:
     fingerprints = [entry.claim for entry in entries if entry.claim and entry.claim == entry.fingerprint]
     if claims or fingerprints:
         with services.database.reading() as connection:
-            found = store.find_repeats(connection, claims, fingerprints)
+            found = store.find_repeats(connection, claims, fingerprints, results=len(bids) == 1)
     return [found.get(entry.claim) if entry.claim else None for entry in entries]
 
 

@@ -43,10 +43,11 @@ _SUMMARY = _SUMMARY.join_from(releases, datasets)
 _WHOLE = _SUMMARY.add_columns(releases.c.result)
 _BY_ID = _WHOLE.where(releases.c.id == sa.bindparam("id"))
 _MARKS: sa.BindParameter[str] = sa.bindparam("marks", expanding=True)
-_BY_CLAIM = _WHOLE.where(releases.c.claim.in_(_MARKS))
+_EITHER = _SUMMARY.add_columns(sa.null().label("result")), _WHOLE
+_BY_CLAIM = [chosen.where(releases.c.claim.in_(_MARKS)) for chosen in _EITHER]
 _alike = releases.alias()
 _LATEST = sa.select(sa.func.max(_alike.c.number)).where(_alike.c.fingerprint.in_(_MARKS)).group_by(_alike.c.fingerprint)
-_BY_FINGERPRINT = _WHOLE.where(releases.c.number.in_(_LATEST))
+_BY_FINGERPRINT = [chosen.where(releases.c.number.in_(_LATEST)) for chosen in _EITHER]
 _FINISH = (
     releases.update()
     .where(releases.c.id == sa.bindparam("release"), releases.c.status != "cancelled")
@@ -62,11 +63,13 @@ def find_release(connection: sa.Connection, caller: str, release_id: str) -> Rel
     return _release(row, row.result)
 
 
-def find_repeats(connection: sa.Connection, claims: Sequence[str], fingerprints: Sequence[str]) -> dict[str, Release]:
+def find_repeats(
+    connection: sa.Connection, claims: Sequence[str], fingerprints: Sequence[str], *, results: bool
+) -> dict[str, Release]:
     """By their mark: the running or finished releases with these claims, and the latest with these fingerprints."""
-    rows = {row.claim: row for row in connection.execute(_BY_CLAIM, {"marks": claims})} if claims else {}
+    rows = {row.claim: row for row in connection.execute(_BY_CLAIM[results], {"marks": claims})} if claims else {}
     if fingerprints:
-        rows |= {row.fingerprint: row for row in connection.execute(_BY_FINGERPRINT, {"marks": fingerprints})}
+        rows |= {row.fingerprint: row for row in connection.execute(_BY_FINGERPRINT[results], {"marks": fingerprints})}
     return {mark: _release(row, row.result).model_copy(update={"replayed": True}) for mark, row in rows.items()}
 
 
