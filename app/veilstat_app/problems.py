@@ -75,6 +75,10 @@ class Failed(Refusal):
     kind = "urn:veilstat:release-failed"
 
 
+class Cancelled(Failed):
+    status = 409
+
+
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
     for status, meaning in {

@@ -109,7 +109,7 @@ def test_a_heavy_look_is_left_to_its_caller_s_own_queue(data):
 
 def test_a_caller_who_holds_a_batch_up_is_sent_back_uncharged(data, monkeypatch):
     monkeypatch.setattr(intake, "SLOW_SECONDS", -1)
-    monkeypatch.setattr(intake, "PENALTY", 1e12)
+    monkeypatch.setattr(intake, "BAR_SECONDS", 1e12)
     other = data.analyst(share=0.5)
     first, second, others = together(data, ask(data), ask(data, "won"), ask(other))
     assert (second, data.spent()) == (None, 0.2)

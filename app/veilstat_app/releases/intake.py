@@ -20,8 +20,8 @@ from veilstat_app.releases.store import Release
 from veilstat_app.services import Services
 
 SLOW_SECONDS = 0.025
-PENALTY = 100
-"""A caller who keeps a batch waiting stays out of batches for this many times as long."""
+BAR_SECONDS = 10
+"""A caller whose request was slow stays out of batches this long. It is fixed, so that it does not magnify a time."""
 SHARE_SECONDS = 0.1
 """The most of one batch that a caller's requests take in all. The rest go to that caller's own queue."""
 
@@ -109,7 +109,7 @@ class Intake:
             seconds = time.thread_time() - start
             self._taken[ask.caller] += seconds
             if seconds > SLOW_SECONDS:
-                self._barred_until[ask.caller] = time.monotonic() + PENALTY * seconds
+                self._barred_until[ask.caller] = time.monotonic() + BAR_SECONDS
 
 
 def _left(purchase: Purchase, order: Order) -> Left:

@@ -17,7 +17,7 @@ from veilstat_app.batches import attempt, unwrapped
 from veilstat_app.ledger.amounts import Spend
 from veilstat_app.ledger.charges import Entry, charge
 from veilstat_app.logs import log_fault
-from veilstat_app.problems import Conflict, Failed, OverBudget, Refusal
+from veilstat_app.problems import Cancelled, Conflict, Failed, OverBudget, Refusal
 from veilstat_app.releases import store
 from veilstat_app.releases.job import Receipt, Result
 from veilstat_app.releases.leases import Stopped, Watch
@@ -106,7 +106,7 @@ def delivered(release: Release) -> Release:
     if release.status == "failed":
         raise Failed(f"Release {release.id} failed after its charge, which stays. The steward's log has the place.")
     if release.status == "cancelled":
-        raise Conflict(f"Release {release.id} was cancelled. Its charge stays.")
+        raise Cancelled(f"Release {release.id} was cancelled. Its charge stays.")
     return release
 
 

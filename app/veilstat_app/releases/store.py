@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from veilstat_app.access.keys import STEWARD
+from veilstat_app.access.keys import STEWARD, shown_to
 from veilstat_app.ledger.amounts import Spend
 from veilstat_app.problems import Unknown
 from veilstat_app.releases.job import Mechanism, Result
@@ -83,9 +83,7 @@ def history(
     running: bool = False,
 ) -> list[Release]:
     """The releases that the caller may see, newest first and without their results."""
-    chosen = _SUMMARY.where(releases.c.dataset == dataset)
-    if caller != STEWARD:
-        chosen = chosen.where(releases.c.caller == caller)
+    chosen = _SUMMARY.where(releases.c.dataset == dataset, shown_to(caller, releases.c.caller))
     if before is not None:
         last = releases.alias()
         chosen = chosen.where(releases.c.number < sa.select(last.c.number).where(last.c.id == before).scalar_subquery())

@@ -61,4 +61,10 @@ def _begin_drawing(noise: Noise, count: int) -> list[Callable[[], Ints]]:
     if count < _DRAWS_FOR_A_THREAD:
         return [partial(noise.draw, count)]
     pieces = min(CORES, count // _DRAWS_FOR_A_THREAD)
-    return [_drawers.submit(noise.draw, (count + piece) // pieces).result for piece in range(pieces)]
+    return [_begun(partial(noise.draw, (count + piece) // pieces)) for piece in range(pieces)]
+
+
+def _begun(draw: Callable[[], Ints]) -> Callable[[], Ints]:
+    """If no thread has taken it up when it is wanted, the asker draws it, so that busy threads delay nobody."""
+    future = _drawers.submit(draw)
+    return lambda: draw() if future.cancel() else future.result()
