@@ -10,9 +10,11 @@ from veilstat_core.data.rows import Rows
 from veilstat_core.data.schema import Schema
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.central import CentralOracle
-from veilstat_core.oracles.pmw import selection
+from veilstat_core.oracles.pmw import residuals, selection
 from veilstat_core.oracles.pmw.axes import Axis, powers_of_ten
+from veilstat_core.oracles.pmw.descent import descend
 from veilstat_core.oracles.pmw.marginals import PIECES, Grid, Marginal, Marginals, Misfits
+from veilstat_core.oracles.pmw.residuals import find_residuals, measure_residuals
 from veilstat_core.oracles.pmw.warm_start import Plan, warm_start
 from veilstat_core.oracles.protocol import Population
 from veilstat_core.oracles.watched import Watched
@@ -30,9 +32,11 @@ ODD = Schema(
 )
 
 
-def start(schema, rows, amount, pure=False, shares=None):
+def start(schema, rows, amount, pure=False, shares=None, rough=False):
     oracle = CentralOracle(MemoryTable(rows), Population(max(len(rows), 1)), Cost(Fraction(amount), pure))
-    return warm_start(Watched(oracle, [].append if shares is None else shares.append), schema.columns, 0.875)
+    return warm_start(
+        Watched(oracle, [].append if shares is None else shares.append), schema.columns, 0.875, rough=rough
+    )
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +108,77 @@ def test_a_large_budget_buys_a_bounded_number_of_cells(monkeypatch):
     monkeypatch.setattr(selection, "measure", lambda *asked: (sizes.append(asked[1].size), measure(*asked))[1])
     assert start(schema, Rows({"a": towns, "b": towns}), 10**5).marginals == [("a", "b")]
     assert sum(sizes) <= 10_000
+
+
+def test_a_rough_start_stays_small_at_any_budget():
+    rows, shares = dummy_rows(ODD, 20_000, np.random.default_rng(0)), []
+    assert len(start(ODD, rows, 10**6, shares=shares, rough=True).hypothesis.points) <= 6_000
+    assert len(shares) <= 10
+    assert sum(shares) == pytest.approx(0.875)
+
+
+def test_descent_reaches_the_bottom_of_a_stiff_bowl():
+    curvatures, bottom = np.geomspace(0.1, 100, 30), np.random.default_rng(0).normal(size=30)
+    found = descend(lambda x: (curvatures @ (x - bottom) ** 2 / 2, curvatures * (x - bottom)), 30, calls=200)
+    assert found == pytest.approx(bottom, abs=0.01)
+
+
+def band(size):
+    """y follows a heavy-tailed x closely, but for a shift by team and some NULLs. z follows nothing."""
+    rng, wide = np.random.default_rng(0), {"type": "float", "min": -50, "max": 1_000}
+    x, team = rng.lognormal(3, 1, size).clip(0, 900), rng.integers(3, size=size).astype(np.int8)
+    y = np.where(rng.random(size) < 0.05, np.nan, x + 2 * team + rng.normal(0, 3, size))
+    teams = {"type": "category", "values": list("abc")}
+    schema = Schema(columns={"x": wide, "y": wide | {"nullable": True}, "z": wide, "team": teams})
+    return schema, Rows({"x": x, "y": y, "z": rng.uniform(0, 1_000, size), "team": team})
+
+
+def residuals_of(schema, rows):
+    axes = [Axis.first(name, column, powers_of_ten(column)[0]) for name, column in schema.columns.items()]
+    return find_residuals(axes, rows, 4)
+
+
+def test_only_columns_that_others_determine_have_residuals():
+    schema, rows = band(4_000)
+    found = {residual.target: residual for residual in residuals_of(schema, rows)}
+    assert found.keys() == {0, 1}
+    assert found[1].slopes[:3] * 3 / 1_050 == pytest.approx([-1, 1, 0], abs=0.05)
+    cells = found[1].cell(rows)
+    assert np.array_equal(cells == cells.max(), np.isnan(rows["y"]))
+    assert np.array_equal(cells[:50], np.concatenate([found[1].cell(row) for row in list(rows.split(1))[:50]]))
+
+
+@pytest.mark.parametrize("x", [-50, 20, 1_000])
+@pytest.mark.parametrize("y", [-50, 22, 1_000, np.nan])
+def test_residuals_move_by_no_more_than_they_are_charged_for(monkeypatch, x, y):
+    schema, rows = band(2_000)
+    asked, person = [], {"x": float(x), "y": float(y), "z": 0.0, "team": np.int8(2)}
+    monkeypatch.setattr(residuals, "measure", lambda _, query, __: asked.append(query) or unmeasured(query))
+    measure_residuals(None, residuals_of(schema, rows), 1)
+    moved = asked[0].sums(Rows({name: np.full(3, value) for name, value in person.items()}))
+    assert moved.any()
+    for part in asked[0].parts(3):
+        mine, moved = moved[: part.size], moved[part.size :]
+        assert abs(mine).sum() <= min(part.l1, part.l2)
+
+
+def unmeasured(query):
+    return [(np.zeros(marginal.size), 1.0) for marginal in query.marginals]
+
+
+def test_a_regression_on_a_thin_band_is_about_the_tables():
+    def fit(rows, weights):
+        known = ~np.isnan(rows["y"])
+        design = np.column_stack([rows["x"], rows["team"], np.ones(len(rows))]) * weights[:, None] ** 0.5
+        found, [squares], *_ = np.linalg.lstsq(design[known], (rows["y"] * weights**0.5)[known])
+        return *found[:2], np.sqrt(squares / weights[known].sum())
+
+    schema, rows = band(20_000)
+    hypothesis = start(schema, rows, 5).hypothesis
+    slope, shift, deviation = fit(hypothesis.points, hypothesis.weights)
+    assert slope == pytest.approx(1, abs=0.03)
+    assert shift == pytest.approx(2, abs=0.3)
+    assert deviation < 4.5
 
 
 def test_the_model_gets_finer_with_rows_and_with_budget():

@@ -52,7 +52,8 @@ class Opening(Job):
         self.columns = frozenset(schema.columns)
 
     def run(self, oracle: Oracle) -> Result:
-        self._start = warm_start(oracle, self._schema.columns, float(1 - reserve(self._facts.pure)))
+        share = float(1 - reserve(self._facts.pure))
+        self._start = warm_start(oracle, self._schema.columns, share, rough=self._request.dummy)
         hypothesis = self._start.hypothesis
         self._arrays = packed(self._id, {**hypothesis.points.columns, WEIGHTS: hypothesis.weights})
         return {

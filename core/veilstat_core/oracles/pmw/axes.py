@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -118,16 +119,26 @@ class Axis:
 
     def knots(self, bins: Ints, resolution: int) -> Ints:
         """How to share each of these bins between about `resolution` knots, in proportion to its mean value."""
+        # The outer knots stand a little inside the ends, where there are rows enough to measure.
+        marks = np.linspace(0.3 / resolution, 1 - 0.3 / resolution, resolution)
+        ends = np.cumsum(np.bincount(bins[: len(self._lengths)], self._lengths))
+        chosen, repeats = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
+        # A spike, such as zero in a column of gains, need not resemble its neighbours, so they get knots of their own.
+        spikes = chosen[repeats > 1]
+        return self._between(bins, np.concatenate([chosen, spikes - 1, spikes + 1]))
+
+    def knots_at(self, bins: Ints, quantiles: Sequence[float]) -> Ints:
+        """The same, with knots at these quantiles of the rows."""
+        known = len(self.edges) - 1
+        ends = np.cumsum(np.bincount(bins[:known], self.counts[:known]))
+        return self._between(bins, np.searchsorted(ends[:-1] / ends[-1], quantiles))
+
+    def _between(self, bins: Ints, chosen: Ints) -> Ints:
         known = len(self.edges) - 1
         counts, middles = self.counts[:known], self.edges[:-1] + self.edges[1:] - 2 * self.edges[0]
         centres = np.bincount(bins[:known], counts * middles) / np.bincount(bins[:known], counts)
-        # The outer knots stand a little inside the ends, where there are rows enough to measure.
-        marks = np.linspace(0.3 / resolution, 1 - 0.3 / resolution, resolution)
-        ends = np.cumsum(np.bincount(bins[:known], self._lengths))
-        chosen, repeats = np.unique(np.searchsorted(ends[:-1], marks), return_counts=True)
-        # A spike, such as zero in a column of gains, need not resemble its neighbours, so they get knots of their own.
-        spikes, each = chosen[repeats > 1], np.arange(len(centres))
-        chosen = np.intersect1d(np.concatenate([chosen, spikes - 1, spikes + 1]), each)
+        each = np.arange(len(centres))
+        chosen = np.intersect1d(chosen, each)
         along = np.interp(centres, centres[chosen], np.arange(len(chosen)))
         lower, past = np.divmod(np.rint(along * PIECES).astype(np.int64), PIECES)
         pieces = np.zeros((len(chosen) + 1, len(centres) + self.column.nullable), np.int64)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilstat_core.arrays import Array, Floats
+from veilstat_core.arrays import Array, Floats, Ints
 from veilstat_core.compiled import kernel, reads, writes
 from veilstat_core.data.rows import Rows
 from veilstat_core.data.table import MAX_ROWS
@@ -19,9 +19,11 @@ from veilstat_core.oracles.pmw.axes import Axis
 from veilstat_core.oracles.pmw.hypothesis import Hypothesis
 from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, tabulate
 from veilstat_core.oracles.pmw.step import Measurement, Step
+from veilstat_core.queries.base import RowFunction
 from veilstat_core.threads import in_runs
 
 _RUN = 2**13
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @kernel(
@@ -81,43 +83,81 @@ class Cloud:
         """Fit well enough to judge what is still amiss: two full updates, after any that had to be cut short."""
         full = 0
         for _ in range(8):
-            full += self._update(measurements, np.zeros(sum(len(m.counts) for m in measurements)), passes=8)
+            full += self._update(measurements, passes=10)
             if full == 2:
                 break
             self._renew(len(self.weights))
 
-    def settle(self, measurements: Sequence[Measurement], points: int) -> Hypothesis:
-        """Fit closely, and give each of that many points values within its bins by its columns' own shapes."""
-        # Noisy marginals contradict each other. The steps that weigh them against each other are slow to find, and
-        # hardly change from one update to the next, so each update starts from the last one's.
-        for count in [len(self.weights)] * 3 + [points]:
-            for _ in range(2 if count > len(self.weights) else 1):
-                self._renew(count)
-            self._update(measurements, self._steps, passes=25)
+    def settle(self, measurements: Sequence[Measurement], points: int) -> None:
+        """Fit closely, and draw that many points."""
+        # Noisy marginals contradict each other, and it takes many passes to weigh them. `finish` goes on from the last.
+        for passes in (16, 16, 50):
+            self._renew(len(self.weights))
+            self._update(measurements, passes)
+        self._renew(points)
+
+    def sample(self, count: int) -> Rows:
+        """That many rows of equal weight."""
+        return self._values(self._cells[:, self._resampled(count)])
+
+    def finish(self, measurements: Sequence[Measurement], derived: Sequence[RowFunction]) -> Hypothesis:
+        """Give the points values, and correct what chance did in drawing them.
+
+        Measurements that `settle` did not see come last. They may have further axes, whose cells `derived` gives.
+        """
+        points = self._values(self._cells)
+        self._cells = np.vstack([self._cells, *(cell(points) for cell in derived)])
+        self._update(measurements, passes=40, continuing=True)
+        return Hypothesis(points, self.weights / self.weights.max(), float(self.weights.sum()))
+
+    def _values(self, cells: Array) -> Rows:
+        """Values within these points' bins, drawn by each column's own shape."""
         columns = {
-            axis.name: axis.draw(grid.bins[i], grid.bins[i][self._cells[i]], self._rng)
+            axis.name: axis.draw(grid.bins[i], grid.bins[i][cells[i]], self._rng)
             for i, (axis, grid) in enumerate(zip(self.axes, self.grids, strict=True))
         }
-        return Hypothesis(Rows(columns), self.weights / self.weights.max(), float(self.weights.sum()))
+        return Rows(columns)
+
+    def _resampled(self, count: int) -> Ints:
+        ends = np.cumsum(self.weights)
+        marks: Floats = (np.arange(count) + self._rng.random()) * (ends[-1] / count)
+        return np.searchsorted(ends[:-1], marks)
 
     def _renew(self, points: int) -> None:
         """Draw that many points of equal weight from the model."""
-        ends = np.cumsum(self.weights)
-        chosen = np.searchsorted(ends[:-1], (np.arange(points) + self._rng.random()) * (ends[-1] / points))
-        self._cells, self.weights = self._cells.take(chosen, axis=1), np.full(points, ends[-1] / points)
+        self._cells = self._cells.take(self._resampled(points), axis=1)
+        self.weights = np.full(points, self.weights.sum() / points)
         for axis in self._rng.permutation(len(self.axes)):
             self._cells[axis] = self._firsts[axis][self._drawn(axis)]
 
     def _drawn(self, axis: int) -> Array:
-        terms, coins = self._terms(axis), self._rng.random(len(self.weights))
+        terms, coins = self._terms(axis), self._coins(axis)
         drawn = np.empty(len(coins), np.uint16)
         in_runs(lambda run: _redraw(self._cells, *terms, coins, run.start, drawn[run]), len(drawn), _RUN)
         return drawn
 
-    def _update(self, measurements: Sequence[Measurement], start: Floats, passes: int) -> bool:
+    def _coins(self, axis: int) -> Floats:
+        """A uniform number for each point, spread evenly among points that are alike on the other axes.
+
+        Points are ranked along a Z-order curve, and each is a golden-ratio turn from the one before.
+        """
+        others = [other for other in self._rng.permutation(len(self.axes)) if other != axis]
+        digits = [(depth, other) for depth in range(8) for other in others if 2**depth < self.grids[other].size]
+        codes = dict[int, Ints]()
+        for place, (depth, other) in enumerate(digits[:16]):
+            digit = self.grids[other].bins[other] * 2 ** (depth + 1) // self.grids[other].size % 2
+            codes[other] = codes.get(other, 0) + (digit << 15 - place)
+        keys, coins = np.zeros(len(self.weights), np.uint16), np.empty(len(self.weights))
+        for other, code in codes.items():
+            keys += code.astype(np.uint16).take(self._cells[other])
+        turns = self._rng.random() + _GOLDEN * np.arange(len(coins))
+        coins[np.argsort(keys, kind="stable")] = turns - np.floor(turns)
+        return coins
+
+    def _update(self, measurements: Sequence[Measurement], passes: int, continuing: bool = False) -> bool:
         """One multiplicative update. False if it was cut short, to leave enough points with weight."""
         problem = Step(measurements, self._cells, self.weights)
-        self._steps = problem.solve(start, passes)
+        self._steps = problem.solve(self._steps if continuing else np.zeros(0), passes)
         tables, exponents = problem.tilts(self._steps)
         stride = 1.0
         while _evenness(weights := self.weights * np.exp(stride * exponents)) < _evenness(self.weights) / 4:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
@@ -44,16 +44,16 @@ class Selection:
         choices = self._candidates()
         noise = self._oracle.forecast(TotalsQuery([Count()]), measuring / picks).deviation[0]
         noise *= self._oracle.population.people
-        gains, weights = {}, {}
-        for choice, errors in zip(choices, self._squared_errors(choices, scoring), strict=True):
-            learned = errors / (errors + noise**2)
-            gains[choice] = errors @ learned * self._importance(choice)
-            weights[choice] = math.sqrt(1 + learned @ learned)
+        errors = dict(zip(choices, self._squared_errors(choices, scoring), strict=True))
+        gains = {
+            choice: each @ (each / (each + noise**2)) * self._importance(choice) for choice, each in errors.items()
+        }
         best: list[Choice] = []
         for choice in sorted(choices, key=lambda choice: -gains[choice]):
             # Two marginals that share a pair of columns may owe their scores to one error.
             if len(best) < picks and all(len({*choice[0]} & {*other}) < 2 for other, _ in best):
                 best.append(choice)
+        weights = self._portions({choice: errors[choice] for choice in best}, noise)
         wanted = [dataclasses.replace(self._marginal(choice), weight=weights[choice]) for choice in best]
         answers = measure(self._oracle, Marginals(self._cells, wanted), measuring)
         bought = []
@@ -61,6 +61,17 @@ class Selection:
             self.precisions[choice] = self.precisions.get(choice, 0) + deviation**-2
             bought.append(Measurement(self._marginal(choice), counts, np.full(len(counts), deviation**2)))
         return bought
+
+    def _portions(self, errors: Mapping[Choice, Floats], noise: float) -> dict[Choice, float]:
+        """How to divide a round's budget, so that a little more would remove as much error from any of these."""
+        portions = dict.fromkeys(errors, 1.0)
+        for _ in range(3):
+            for choice, each in errors.items():
+                learned = each / (each + noise**2 / portions[choice])
+                portions[choice] = math.sqrt((learned @ learned + 0.1) * self._importance(choice))
+            mean = sum(portions.values()) / max(len(portions), 1)
+            portions = {choice: portion / mean for choice, portion in portions.items()}
+        return portions
 
     def _candidates(self) -> list[Choice]:
         """Every pair; what was bought, at its own and finer resolutions; and triples that join bought pairs."""
@@ -80,7 +91,7 @@ class Selection:
     def _marginal(self, choice: Choice) -> Marginal:
         if choice not in self._marginals:
             (which, resolution), axes, finest = choice, self._model.axes, self._model.resolution
-            detail = finest if len(which) == 2 else min(finest, max(16, 2 * resolution))
+            detail = finest if len(which) < 3 else min(finest, max(16, 2 * resolution))
             cuts = tuple((i, detail if axes[i].ordered else resolution) for i in which)
             grid = self._grids.setdefault(cuts, Grid({i: self._bins(i, cut) for i, cut in cuts}))
             knots = {}
@@ -99,17 +110,20 @@ class Selection:
         guesses, masses = predicted[: len(choices)], predicted[len(choices) :]
         [(misfits, deviation)] = measure(self._oracle, Misfits(self._cells, marginals, guesses), share)
         rows_in_a_point, errors = weights @ weights / weights.sum(), []
-        for choice, mass, misfit in zip(choices, masses, np.maximum(misfits - deviation, 0), strict=True):
+        for choice, mass, misfit in zip(choices, masses, np.maximum(misfits - 0.7 * deviation, 0), strict=True):
             # Errors grow with a cell's rows, faster than chance alone would make them and slower than in proportion.
             spread = (mass + 1) ** 0.75
+            spread *= math.sqrt(math.pi / 2) / spread.sum()
             if choice in self.precisions:
-                most = 1 / self.precisions[choice]
-            else:
-                # The points miss their own model by chance, which no measurement would mend. Knots even some of it out.
-                evened = 0.6 ** sum(pieces is not _CONTRAST for pieces in self._marginal(choice).knots.values())
-                chance = 0.9 * np.sqrt(mass * rows_in_a_point * evened).sum()
-                misfit, most = math.sqrt(max(misfit**2 - chance**2, 0)), math.inf
-            errors.append(np.minimum((misfit * spread / spread.sum()) ** 2 * math.pi / 2, most))
+                errors.append(np.minimum((misfit * spread) ** 2, 1 / self.precisions[choice]))
+                continue
+            # The variance that chance gives a cell. Knots even some of it out.
+            chance = mass * 0.6 ** sum(pieces is not _CONTRAST for pieces in self._marginal(choice).knots.values())
+            # The points miss their own model by chance, which no measurement would mend.
+            squared = max(misfit**2 - (0.7 * np.sqrt(chance * rows_in_a_point).sum()) ** 2, 0)
+            # So do the real rows, in columns never measured together, even if the score is too noisy to show it.
+            unseen = not any({*choice[0]} <= {*which} for which, _ in self.precisions)
+            errors.append(squared * spread**2 + chance * unseen)
         return errors
 
     def _importance(self, choice: Choice) -> float:

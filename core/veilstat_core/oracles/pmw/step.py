@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from veilstat_core.arrays import Array, Floats
 from veilstat_core.compiled import kernel, reads, writes
+from veilstat_core.oracles.pmw.descent import descend
 from veilstat_core.oracles.pmw.marginals import Grid, Marginal
 from veilstat_core.threads import in_runs
 
@@ -45,19 +45,19 @@ class Step:
         self._penalties = PENALTY * variances / math.sqrt(np.median(variances)) + weights.mean()
         self._ends = np.cumsum([marginal.size for marginal in self._marginals])
 
-    def solve(self, start: Floats, passes: int) -> Floats:
-        """The steps, after that many iterations from `start`."""
+    def solve(self, earlier: Floats, passes: int) -> Floats:
+        """The steps after that many passes. They continue an update whose `earlier` steps the points already have."""
         masses = self._totals([marginal.unsigned for marginal in self._marginals], self._weights)
         scales = np.sqrt(masses + self._penalties)
+        counts = self._counts - self._penalties * np.pad(earlier, (0, len(scales) - len(earlier)))
 
         def dual(scaled: Floats) -> tuple[float, Floats]:
             steps = scaled / scales
             weights = self._weights * np.exp(self.tilts(steps)[1])
-            slope = self._totals(self._marginals, weights) - self._counts + self._penalties * steps
-            return weights.sum() + steps @ (self._penalties * steps / 2 - self._counts), slope / scales
+            slope = self._totals(self._marginals, weights) - counts + self._penalties * steps
+            return weights.sum() + steps @ (self._penalties * steps / 2 - counts), slope / scales
 
-        options = {"maxiter": passes, "maxfun": 2 * passes, "ftol": 0, "gtol": 1e-3}
-        steps: Floats = minimize(dual, start * scales, jac=True, method="L-BFGS-B", options=options).x / scales
+        steps: Floats = descend(dual, len(scales), passes) / scales
         return steps
 
     def tilts(self, steps: Floats) -> tuple[dict[Grid, Floats], Floats]:

@@ -1,8 +1,9 @@
 """A session's first hypothesis, from marginals that are chosen and measured through a central oracle.
 
 It finds each column's shape. Then, in each of a few rounds, it buys a noisy score of how badly the model fits each
-candidate marginal, measures those with the most to gain, and fits again. Every size and choice here is computed from
-the schema and from answers already paid for, so the oracle's guarantee covers all of it.
+candidate marginal, measures those with the most to gain, and fits again. Last come the residuals of any columns that
+the others nearly determine. Every size and choice here is computed from the schema and from answers already paid for,
+so the oracle's guarantee covers all of it.
 """
 
 import math
@@ -17,6 +18,7 @@ from veilstat_core.oracles.pmw.axes import Axis
 from veilstat_core.oracles.pmw.cloud import Cloud
 from veilstat_core.oracles.pmw.hypothesis import MAX_POINTS, Hypothesis
 from veilstat_core.oracles.pmw.marginals import MAX_ORDER, Grid, Marginal, Misfits, measure, tabulate
+from veilstat_core.oracles.pmw.residuals import Residual, find_residuals, measure_residuals
 from veilstat_core.oracles.pmw.selection import Selection
 from veilstat_core.oracles.pmw.shapes import find_axes
 from veilstat_core.oracles.pmw.step import Measurement
@@ -27,6 +29,12 @@ MAX_COLUMNS = 32
 MAX_VALUES = 2**23
 """Points times columns."""
 FEWEST_POINTS = 2**12
+MAX_RESIDUALS = 4
+RESIDUALS = 0.15
+"""The part of the budget that goes to residuals, if there are any."""
+ROUGH_SIGNAL = 500
+"""The most rows over noise that a rough start is planned for."""
+_SAMPLE = 2**14
 _BOXES = 12
 
 
@@ -70,14 +78,18 @@ class Plan:
         )
 
 
-def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float) -> WarmStart:
-    """Spend `share` of a central oracle's allowance on a hypothesis over these columns."""
-    population, count, pure = oracle.population, TotalsQuery([Count()]), oracle.kind == "pure"
+def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float, *, rough: bool = False) -> WarmStart:
+    """Spend `share` of a central oracle's allowance on a hypothesis over these columns.
+
+    A `rough` one is coarse whatever the budget, and so takes little work.
+    """
+    population, pure = oracle.population, oracle.kind == "pure"
     small = share * (0.02 if pure else 0.004)
-    counted = oracle.ask(count, small)
+    counted = oracle.ask(TotalsQuery([Count()]), small)
     most = max((population.people + population.error) * population.max_rows, 1)
     rows = float(np.clip(counted.value[0] * population.people, 1, most))
-    plan = Plan.of(rows, float(oracle.forecast(count, share).deviation[0]) * population.people, len(columns), pure)
+    noise = _noise(oracle, share)
+    plan = Plan.of(rows, max(noise, rows / ROUGH_SIGNAL) if rough else noise, len(columns), pure)
     left = share - 2 * small
     alone = left * max(0.12, 1 / len(columns) ** 1.5)
 
@@ -89,14 +101,31 @@ def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float) -> W
         measurements.append(Measurement(Marginal(grid), grid.tally(places, counts), grid.tally(places, variances)))
     model.approach(measurements)
     selection = Selection(oracle, model, plan.rounds * plan.picks)
-    for _ in range(plan.rounds):
-        budget = (left - alone) / plan.rounds
+    left -= alone
+    residuals, for_residuals = list[Residual](), left * RESIDUALS
+    for done in range(plan.rounds):
+        if done == (plan.rounds + 1) // 2 and not rough:
+            # A residual takes a marginal for each column, and is worth it if their noise is well below chance.
+            room = math.sqrt(rows) / 4 / max(_noise(oracle, for_residuals / len(axes)), 1e-3)
+            if wanted := min(int(room if pure else room**2), MAX_RESIDUALS):
+                residuals = find_residuals(axes, model.sample(_SAMPLE), wanted)
+            left -= for_residuals if residuals else 0
+        budget = left / (plan.rounds - done)
         measurements += selection.buy(plan.picks, budget * plan.scoring, budget * (1 - plan.scoring))
+        left -= budget
         model.approach(measurements)
-    hypothesis = model.settle(measurements, plan.points)
+    model.settle(measurements, plan.points)
+    if residuals:
+        measurements += measure_residuals(oracle, residuals, for_residuals)
+    hypothesis = model.finish(measurements, [residual.cell for residual in residuals])
 
     names = list(dict.fromkeys(tuple(axes[i].name for i in which) for which, _ in selection.precisions))
     return WarmStart(hypothesis, names, _typical_error(oracle, axes, hypothesis, small))
+
+
+def _noise(oracle: Oracle, share: float) -> float:
+    """The deviation, in rows, of a count that has that share."""
+    return float(oracle.forecast(TotalsQuery([Count()]), share).deviation[0]) * oracle.population.people
 
 
 def _typical_error(oracle: Oracle, axes: Sequence[Axis], hypothesis: Hypothesis, share: float) -> float:
