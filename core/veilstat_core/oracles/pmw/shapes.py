@@ -18,8 +18,8 @@ MAX_CELLS = 400
 
 def find_axes(
     oracle: Oracle, columns: Mapping[str, Column], rows: float, share: float, zooms: int
-) -> tuple[list[Axis], list[tuple[Floats, float]]]:
-    """Each column's axis, and the last noisy counts of its cells with their deviation.
+) -> tuple[list[Axis], list[tuple[Floats, Floats]]]:
+    """Each column's axis, and unbiased counts of its cells with their variances.
 
     Wide columns are measured `zooms` more times, each with the heavy cells cut finer, which isolates spikes.
     """
@@ -32,14 +32,15 @@ def find_axes(
         dataclasses.replace(axis, counts=_spread(counts, deviation, rows))
         for axis, (counts, deviation) in zip(axes, measured, strict=True)
     ]
+    pooled = [(counts, np.full(len(counts), deviation**2)) for counts, deviation in measured]
     zoomed = [i for i, axis in enumerate(axes) if axis.name in wide]
     for _ in range(zooms if wide else 0):
         finer = [axes[i].split(max(6 * measured[i][1], rows / MAX_CELLS)) for i in zoomed]
         answers = _measure_cells(oracle, [axis for axis, _ in finer], portion)
         for i, (axis, parents), answer in zip(zoomed, finer, answers, strict=True):
             axes[i] = dataclasses.replace(axis, counts=_share_out(axes[i].counts, parents, *answer))
-            measured[i] = answer
-    return axes, measured
+            measured[i], pooled[i] = answer, _pooled(*pooled[i], parents, *answer)
+    return axes, pooled
 
 
 def _find_powers(oracle: Oracle, columns: Mapping[str, Column], rows: float, share: float) -> dict[str, int]:
@@ -57,6 +58,12 @@ def _find_powers(oracle: Oracle, columns: Mapping[str, Column], rows: float, sha
 def _measure_cells(oracle: Oracle, axes: Sequence[Axis], portion: float) -> list[tuple[Floats, float]]:
     marginals = [Marginal(Grid({i: np.arange(len(axis.counts))})) for i, axis in enumerate(axes)]
     return measure(oracle, Marginals([axis.cell for axis in axes], marginals), portion * len(axes))
+
+
+def _pooled(old: Floats, variances: Floats, parents: Ints, counts: Floats, deviation: float) -> tuple[Floats, Floats]:
+    """Least-squares counts and variances for the pieces of cells, from their own noisy counts and the cells'."""
+    part = (deviation**2 / (np.bincount(parents) * deviation**2 + variances))[parents]
+    return counts + part * (old - np.bincount(parents, counts))[parents], deviation**2 * (1 - part)
 
 
 def _share_out(old: Floats, parents: Ints, counts: Floats, deviation: float) -> Floats:

@@ -96,8 +96,8 @@ def warm_start(oracle: Oracle, columns: Mapping[str, Column], share: float, *, r
     axes, shapes = find_axes(oracle, columns, rows, alone, plan.zooms)
     model = Cloud(axes, rows, plan.resolution, max(plan.points // 4, FEWEST_POINTS))
     measurements = []
-    for i, (grid, (counts, deviation)) in enumerate(zip(model.grids, shapes, strict=True)):
-        places, variances = grid.bins[i].astype(np.uint16), np.full(len(counts), deviation**2)
+    for i, (grid, (counts, variances)) in enumerate(zip(model.grids, shapes, strict=True)):
+        places = grid.bins[i].astype(np.uint16)
         measurements.append(Measurement(Marginal(grid), grid.tally(places, counts), grid.tally(places, variances)))
     model.approach(measurements)
     selection = Selection(oracle, model, plan.rounds * plan.picks)
