@@ -107,6 +107,10 @@ class Cloud:
         """
         points = self._values(self._cells)
         self._cells = np.vstack([self._cells, *(cell(points) for cell in derived)])
+        for measurement in measurements:
+            # Steps take many passes to empty a cell.
+            if (empty := measurement.variances == 0).any():
+                self.weights[empty[measurement.marginal.grid.places(self._cells)]] /= 1_000
         self._update(measurements, passes=40, continuing=True)
         return Hypothesis(points, self.weights / self.weights.max(), float(self.weights.sum()))
 

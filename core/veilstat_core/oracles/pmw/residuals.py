@@ -24,9 +24,9 @@ UNEXPLAINED = 1 / 3
 """The most of a column's variance that its residual may have."""
 CLIP = 3
 """In deviations of the residual."""
-TRUST = 20
+TRUST = 30
 """Marginals are fitted over many updates and residuals in only one, so their variances are divided by this."""
-_KNOTS = (0.001, 0.5, 0.95, 0.999)
+_KNOTS = (0.001, 0.5, 0.95, 0.995, 0.9998)
 """As quantiles. They reach far into the tails, whose few rows weigh much in a slope."""
 _LEVELS = 8
 """The resolution at which categories enter a fit."""
@@ -85,27 +85,29 @@ def measure_residuals(oracle: Oracle, residuals: Sequence[Residual], share: floa
     for number, residual in enumerate(residuals, len(axes)):
         marginals.append(Marginal(Grid({number: _BANDS})))
         for i, axis in enumerate(axes):
-            if i != residual.target:
-                marginals.append(_sums_along(axis, i, number, power=1))
-                if i in targets:
-                    marginals.append(_sums_along(axis, i, number, power=2))
+            if i not in targets:
+                marginals.append(_sums_along(axis, i, number, power=1, weight=1))
+            elif i != residual.target:
+                # The slope along the band matters most, and its width there keeps the clip from biasing that.
+                marginals.append(_sums_along(axis, i, number, power=1, weight=2))
+                marginals.append(_sums_along(axis, i, number, power=2, weight=0.5))
     cells = [axis.cell for axis in axes] + [residual.cell for residual in residuals]
     answers = measure(oracle, Marginals(cells, marginals), share)
     measurements = []
     for marginal, (counts, deviation) in zip(marginals, answers, strict=True):
         empty = np.zeros(len(counts), bool) if marginal.knots else _empty_bands(counts, deviation)
-        variances = np.where(empty, 0.01, 1) * deviation**2 / TRUST
+        variances = np.where(empty, 0, deviation**2 / TRUST)
         measurements.append(Measurement(marginal, np.where(empty, 0, counts), variances))
     return measurements
 
 
-def _sums_along(axis: Axis, i: int, number: int, power: int) -> Marginal:
+def _sums_along(axis: Axis, i: int, number: int, power: int, weight: float) -> Marginal:
     """The sums of a power of clipped residual `number`, at each level or knot of axis `i`."""
     bins = axis.bins(128 if axis.ordered else 64)
     knots = {i: axis.knots_at(bins, _KNOTS)} if axis.ordered else {}
     shares = Marginal(Grid({i: bins}), knots).reduce(np.bincount(bins, axis.counts) / axis.counts.sum())
     # A cell's noise costs a regression in inverse proportion to its rows, unless they are too few to measure.
-    weight = math.sqrt(np.sum(shares / (shares + 0.001) ** 2)) / 15 / power
+    weight *= math.sqrt(np.sum(shares / (shares + 0.001) ** 2)) / 20
     pieces = np.rint(_CLIPPED**power * PIECES).astype(np.int64)[None]
     return Marginal(Grid({i: bins, number: np.arange(len(_CLIPPED))}), knots | {number: pieces}, weight)
 

@@ -27,6 +27,7 @@ class Measurement:
     marginal: Marginal
     counts: Floats
     variances: Floats
+    """Zero for a cell that is taken to be empty. Only a marginal without knots may have one."""
 
 
 @kernel(reads("uint16"), reads("float64"), writes("float64"))
