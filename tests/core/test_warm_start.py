@@ -181,6 +181,12 @@ def test_a_regression_on_a_thin_band_is_about_the_tables():
     assert deviation < 4.5
 
 
+def test_a_budget_with_next_to_no_noise_does_not_upset_the_fit():
+    found = start(*band(5_000), 10**6)
+    assert found.hypothesis.rows == pytest.approx(5_000, abs=150)
+    assert found.typical_error < 30
+
+
 def test_the_model_gets_finer_with_rows_and_with_budget():
     base = Plan.of(45_000, 5, 8, pure=False)
     for richer in (Plan.of(10**6, 5, 8, pure=False), Plan.of(45_000, 1, 8, pure=False)):

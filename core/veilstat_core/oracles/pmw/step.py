@@ -19,7 +19,7 @@ from veilstat_core.threads import in_runs
 
 _RUN = 2**17
 PENALTY = 20
-"""An update hardly moves a cell with fewer rows than this many deviations of its noise."""
+"""An update hardly moves a cell with fewer rows than this many deviations of its noise, or with fewer points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +42,8 @@ class Step:
         self._places = {grid: grid.places(cells) for grid in dict.fromkeys(m.grid for m in self._marginals)}
         self._counts = np.concatenate([m.counts for m in measurements])
         variances = np.concatenate([m.variances for m in measurements])
-        # However small the noise, the points cannot meet a cell more closely than one point's weight.
-        self._penalties = PENALTY * variances / math.sqrt(np.median(variances)) + weights.mean()
+        # However small the noise, a cell of few points is mostly chance, and steps that chased it would diverge.
+        self._penalties = PENALTY * (variances / math.sqrt(np.median(variances)) + weights.mean())
         self._ends = np.cumsum([marginal.size for marginal in self._marginals])
 
     def solve(self, earlier: Floats, passes: int) -> Floats:
