@@ -37,7 +37,8 @@ class Task:
     def __init__(self, table, loss, target="y"):
         factors = {name: Factor(name, Field(name, column)) for name, column in table.schema.columns.items()}
         label, self.name, self.logistic, self.rows = factors.pop(target), table.name, loss == "logistic", table.rows()
-        design = Features([[factor] for factor in factors.values()]).design
+        features = Features([[factor] for factor in factors.values()])
+        design, self.own = features.design, features.conversion()
         targets = Design([scaled(label.expression.numbers, *label.bounds, self.logistic, scale=True)[0]])
         self.objective = MeanLoss(Logistic() if self.logistic else Squared(), design, targets)
         self.inputs, self.targets = np.ascontiguousarray(design.dense(self.rows)), targets.dense(self.rows)
@@ -47,7 +48,7 @@ class Task:
             slopes = self.slopes(self.inputs @ best, self.targets)
             weights = abs(slopes) * (1 - abs(slopes)) if self.logistic else 1
             best -= np.linalg.lstsq(self.inputs.T @ (weights * self.inputs), self.inputs.T @ slopes, rcond=1e-13)[0]
-        self.least = self.losses(best)
+        self.best, self.least = best[:, 0], self.losses(best)
 
     def slopes(self, scores, targets):
         return (expit(scores) if self.logistic else scores) - targets
@@ -61,10 +62,20 @@ class Task:
             return LocalOracle(self.table, self.population, epsilon)
         return CentralOracle(self.table, self.population, CURRENCY.cost(CURRENCY.for_epsilon(epsilon)))
 
-    def ours(self, epsilon, local):
+    def fit(self, epsilon, local):
         """With the shares that the service gives to the count and the score left unused."""
-        x = minimize(self.objective, condition(self.oracle(epsilon, local), None, 0.04), Everywhere()).x
-        return (self.losses(x[:, None]) - self.least)[0]
+        return minimize(self.objective, condition(self.oracle(epsilon, local), None, 0.04), Everywhere())
+
+    def ours(self, epsilon, local):
+        return (self.losses(self.fit(epsilon, local).x[:, None]) - self.least)[0]
+
+    def coverage(self, epsilon, local, runs):
+        """How many intervals a fit shows, and the share that hold the exact fit. Reference levels are not counted."""
+        hits = []
+        for fit in (self.fit(epsilon, local) for _ in range(runs)):
+            pairs = zip(fit.errors.intervals(self.own, fit.x), self.own @ fit.errors.coding @ self.best, strict=True)
+            hits += [ends[0] <= exact <= ends[1] for ends, exact in pairs if ends and ends[0] < ends[1]]
+        return len(hits) / runs, np.mean(hits) if hits else np.nan
 
     def rival(self, epsilon, local, runs):
         """The least median excess loss of clipped gradient descent over 48 settings, each with and without averaging.

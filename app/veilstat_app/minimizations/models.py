@@ -13,7 +13,7 @@ from veilstat_app.releases.job import Result
 from veilstat_app.sql.expressions import Translator
 from veilstat_core.arrays import Floats
 from veilstat_core.convex import losses
-from veilstat_core.convex.auto.inference import Errors
+from veilstat_core.convex.auto.intervals import Errors
 from veilstat_core.convex.mean_loss import MeanLoss
 from veilstat_core.data.design import INTERCEPT, MAX_SIZE, Design, Levels, Number
 from veilstat_core.data.expressions import Expression

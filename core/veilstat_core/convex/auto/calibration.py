@@ -5,6 +5,7 @@ shrinkage change their best scale too. With so few unknowns, a gradient needs ne
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,8 +21,16 @@ _HEADROOM = 2.0
 """How much higher the clip is, beside a typical row, than it was for all of x."""
 
 
-def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip: float, width: float) -> Floats:
-    """The change to make in x, for all that is left in the purse. The model has one output and an intercept."""
+@dataclass(frozen=True)
+class Correction:
+    """A `change` to make in x. Its error is about `spread` @ (standard normal noise)."""
+
+    change: Floats
+    spread: Floats
+
+
+def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip: float, width: float) -> Correction:
+    """Spends all that is left in the purse. The model has one output and an intercept."""
     geometry = newton.geometry
     direction = np.append(0, newton.whiten(x)[1:])
     axes = np.array([np.arange(len(x)) == 0, direction / (np.linalg.norm(direction) or 1)])
@@ -36,4 +45,5 @@ def calibrate(objective: MeanLoss, x: Floats, purse: Purse, newton: Newton, clip
     answer = purse.ask(GradientQuery(plane, Slopes(objective.at(x, width)), clip), purse.left)
     noise, signal = float((answer.error.deviation**2).sum()), float(answer.value @ answer.value)
     trust = max(0.0, 1 - 2 * noise / max(signal, 1e-300))
-    return -trust * (answer.value @ plane.matrix) / geometry.level
+    response = trust * plane.matrix.T / geometry.level
+    return Correction(-response @ answer.value, response * answer.error.deviation)

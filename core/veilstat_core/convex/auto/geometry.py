@@ -21,6 +21,8 @@ _MAX_DOUBT = 0.8
 _COMMON = 3
 """A level is common when its rows outnumber the noise in their count this many times."""
 _MAX_STRETCH = 1e6
+_RAREST_DOUBT = 0.15
+"""A rare level's rows are long, and the clip that holds them sets everyone's noise. It may cause this much doubt."""
 
 
 class Geometry:
@@ -34,12 +36,13 @@ class Geometry:
         constant = (np.arange(design.size) == design.size - 1) & design.intercept
         order = np.lexsort((-profile.weight, ~constant))
         moments = np.diag(np.where(constant, 0, profile.spread**2)) + np.outer(profile.mean, profile.mean)
-        self._rank, self._mean, self._weight, self._gains = np.argsort(order), profile.mean, profile.weight, gains
+        self._rank, self._profile, self._weight, self._gains = np.argsort(order), profile, profile.weight, gains
         self.whitening = Whitening(design, _inverse_root(moments[np.ix_(order, order)])[:, self._rank])
         self.outputs, self.size, self.measured = len(gains), design.size, 1
         self.curvature: Floats = curvature * np.eye(self.outputs * self.size)
-        self.doubt = math.inf
-        """The spectral norm of the noise in the last measurement, over the mean curvature."""
+        self.blur = np.zeros((self.size, self.size))
+        """For each output, the most that noise in the last measurement is likely to have added to the curvature."""
+        self._complete = False
         self.effective = max(1.0, float((1 - 2 / (profile.weight + 2)).sum()))
         """The number of coordinates, with a rare level counted in part: about a whitened row's squared length."""
         self._common, self._clip = int((profile.weight > _COMMON).sum()), 0.0
@@ -60,32 +63,51 @@ class Geometry:
         """How many terms have no measured curvature. If they move together, the true one is that many times ours."""
         return int((np.minimum.reduceat(self._rank, self.whitening.design.starts) >= self.measured).sum())
 
-    def level_lengths(self) -> Floats:
-        """The whitened length of a typical row at each common level or flag, and 0 for other coordinates."""
-        design, mean = self.whitening.design, self._mean
-        term = np.repeat(design.starts, [each.size for each in design.terms])
-        rarer = np.where(design.numeric & (2 * mean > design.low + design.high), design.low, design.high)
-        rows = np.where(term[:, None] == term, np.diag(rarer), mean)
-        lengths = np.sqrt(((rows @ self.whitening.matrix.T) ** 2).sum(axis=1) + self.effective - 1)
-        return np.where(np.isfinite(self._weight) & (self._weight > _COMMON), lengths, 0)
+    @property
+    def known(self) -> Mask:
+        """The common coordinates whose curvature was measured, provided that only rare levels were left out."""
+        return (self._weight > _COMMON) & (self._rank < self.measured) & self._complete
 
-    def known(self, longest: float) -> Mask:
-        """The common coordinates whose rows are at most that long, if the curvature of all common ones was measured."""
-        return (self._weight > _COMMON) & (self.level_lengths() <= longest) & (self.measured >= self._common)
+    @property
+    def same_term(self) -> Mask:
+        """For each pair of coordinates."""
+        design = self.whitening.design
+        term = np.repeat(design.starts, [each.size for each in design.terms])
+        result: Mask = term[:, None] == term
+        return result
+
+    def telling_rows(self) -> Floats:
+        """For each coordinate, the whitened row that has its telling value and is otherwise average."""
+        return np.where(self.same_term, np.diag(self._profile.telling), self._profile.mean) @ self.whitening.matrix.T
+
+    def lengths(self) -> Floats:
+        """For each coordinate, the whitened length of a typical row with its telling value."""
+        result: Floats = np.sqrt((self.telling_rows() ** 2).sum(axis=1) + self.effective - 1)
+        return result
+
+    def longest_level(self) -> float:
+        """The largest of `lengths` for a common level or flag."""
+        return float(self.lengths()[np.isfinite(self._weight) & (self._weight > _COMMON)].max(initial=0))
 
     def choose_measured(self, purse: Purse, share: float) -> float:
         """Settle on as many coordinates as noise allows. Returns the `doubt` to expect if all rows are alike."""
         pairs = self.outputs * (self.outputs + 1) // 2
 
-        def doubt(count: int) -> float:
-            return math.sqrt(2 * count * self.outputs) * count * purse.noise(pairs * count * (count + 1) // 2, share)
+        def doubt(count: int, square: float = 0) -> float:
+            noise = purse.noise(pairs * count * (count + 1) // 2, share)
+            return math.sqrt(2 * count * self.outputs) * (square or count) * noise
 
         count = self.size if self._common > 0.85 * self.size else max(self._common, 1)
+        squares = np.where(np.isinf(self._weight), 0, self._profile.spread**-2.0)[np.argsort(self._rank)]
+        while count > 1 and squares[count - 1] > 2 * count and doubt(count, squares[count - 1]) > _RAREST_DOUBT:
+            count -= 1 + count // 100
+        wanted = min(count, self._common)
         count = min(count, math.isqrt(2 * _MAX_ENTRIES // pairs))
         while count > 1 and doubt(count) > _MAX_DOUBT:
             count = min(count - 1, count * 15 // 16)
         # Whitening some of the numbers leaves them correlated with the rest, and so gains little.
         self.measured = count if count >= np.isinf(self._weight).sum() else 1
+        self._complete = self.measured >= wanted
         return doubt(self.measured)
 
     def measure(self, purse: Purse, curvatures: Evaluated, share: float) -> None:
@@ -100,7 +122,8 @@ class Geometry:
         blocks = query.triangle.unpack(purse.ask(query, share).value.reshape(pairs, -1))
         seen = outputs.unpack(blocks.transpose(1, 2, 0)).transpose(2, 0, 3, 1).reshape(side, side)
         expected = self.curvature.reshape((self.outputs, self.size) * 2)[:, :count, :, :count].reshape(side, side)
-        self._adopt(self._blend(seen, expected, noise * self._clip).reshape((self.outputs, count) * 2))
+        change = self._adopt(self._blend(seen, expected, noise * self._clip).reshape((self.outputs, count) * 2))
+        self.blur[:count, :count] = noise * self._clip * math.sqrt(2 * side) * change @ change.T
 
     def _blend(self, seen: Floats, expected: Floats, noise: float) -> Floats:
         """Move from the expected matrix towards the one seen, as far as their difference stands out from noise."""
@@ -118,11 +141,12 @@ class Geometry:
         scales = np.sqrt(np.minimum(diagonal / level, 1))
         changed = (axes * kept) @ axes.T * (np.outer(scales, scales) if edge > level / 10 else 1)
         values, axes = np.linalg.eigh((expected + changed) / np.outer(scales, scales))
-        self.doubt, axes = edge / level, axes * scales[:, None]
-        blended: Floats = (axes * np.maximum(values, level * max(min(self.doubt, 1) / 2, self._least))) @ axes.T
+        doubt, axes = edge / level, axes * scales[:, None]
+        blended: Floats = (axes * np.maximum(values, level * max(min(doubt, 1) / 2, self._least))) @ axes.T
         return blended
 
-    def _adopt(self, curvature: Floats) -> None:
+    def _adopt(self, curvature: Floats) -> Floats:
+        """Returns the change of the measured coordinates."""
         count, design = self.measured, self.whitening.design
         pooled = np.einsum("kikj->ij", curvature)
         change = _inverse_root(pooled / pooled[0, 0])
@@ -131,9 +155,12 @@ class Geometry:
         if abs(matrix * design.spans).max() < min(_MAX_STRETCH, 1 / self._least):
             self.whitening = Whitening(design, matrix)
             curvature = (change @ curvature.transpose(0, 2, 1, 3) @ change.T).transpose(0, 2, 1, 3)
+        else:
+            change = np.eye(count)
         whole = np.einsum("kl,ij->kilj", curvature[:, 0, :, 0], np.eye(self.size))
         whole[:, :count, :, :count] = curvature
         self.curvature = whole.reshape(self.curvature.shape)
+        return change
 
 
 def _inverse_root(matrix: Floats) -> Floats:

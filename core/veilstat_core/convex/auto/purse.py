@@ -22,6 +22,9 @@ _USELESS = 0.08
 _BIT_NOISE = 0.16
 """In a mean of signs, for one step of a bisection. It is skipped if noise would be twice this."""
 _LEAST_BISECTED = 0.15
+_SLOWEST_DECAY = 1.5
+_FARTHEST = 2
+"""How many times its own clip a tail is trusted to reach."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,19 @@ class Tail:
     clip: float
     beyond: float
     mean_square: float
+    heft: float
+    """A high estimate of `beyond`, which counts the sizes that are too thinly spread to stand out of the noise."""
+    decay: float = _SLOWEST_DECAY
+    """Near the clip, the share that exceed a value falls as this power of it."""
+
+    def excess(self, clip: float) -> float:
+        """The mean of what a clip at least as high cuts off, if the tail goes on falling by the same power."""
+        return float(self.heft * clip * (self.clip / clip) ** self.decay / (self.decay - 1))
+
+    def balanced(self, noise: float) -> float:
+        """The clip with the least sum of squares of `excess` and of `noise` times itself, not too far from ours."""
+        odds = math.sqrt(self.decay - 1) * self.excess(self.clip) / (noise * self.clip)
+        return self.clip * min(float(odds ** (1 / self.decay)), _FARTHEST)
 
     def extended(self, fraction: float) -> float:
         """The value that the smaller share `fraction` exceed, if the tail is exponential."""
@@ -79,7 +95,13 @@ class Purse:
         allowed = min(max(fraction, noise * sure), above[0] * 0.9)
         last = int(np.flatnonzero(above > allowed)[-1])
         clip = float(edges[last] * 2 ** ((above[last] - allowed) / counts[last] / 2))
-        return Tail(clip, allowed, float(counts @ np.minimum(edges * 2**0.25, clip) ** 2 / above[0]))
+        mean_square = float(counts @ np.minimum(edges * 2**0.25, clip) ** 2 / above[0])
+        # The octave that ends with the clip's bin, and the next one.
+        near, far = answer.value[max(last - 1, 0) : last + 1].sum(), answer.value[last + 1 : last + 3].sum()
+        far = max(far, 0) + noise + 1e-12
+        decay = math.log2(max(near / far, 2**_SLOWEST_DECAY))
+        heft = float(far / (1 - 2**-decay) * (2**0.5 * edges[last] / clip) ** decay)
+        return Tail(clip, allowed, mean_square, heft, decay)
 
     def bisect(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
         """Roughly the value that `fraction` of the rows exceed, sought from a tenth of `guess` upwards.
@@ -93,7 +115,7 @@ class Purse:
         for step in (2, 2**0.5, 2**0.25):
             below, above = self.ask(TotalsQuery([Count()], HalfOctaves(sizes, value / 2**0.5, 2), 2), share).value
             value *= step if above - below > 2 * seen - 1 else 1 / step
-        return Tail(value, seen, value**2)
+        return Tail(value, seen, value**2, seen)
 
 
 def _believable(histogram: Estimate) -> Floats:

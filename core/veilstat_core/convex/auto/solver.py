@@ -10,11 +10,12 @@ import numpy as np
 
 from veilstat_core.arrays import Floats
 from veilstat_core.convex.auto import inference
-from veilstat_core.convex.auto.calibration import calibrate
+from veilstat_core.convex.auto.calibration import Correction, calibrate
 from veilstat_core.convex.auto.descent import Newton, Pace, Reading, descend
 from veilstat_core.convex.auto.geometry import Geometry
+from veilstat_core.convex.auto.intervals import Errors, Flaws, estimate_errors
 from veilstat_core.convex.auto.prior import Prior
-from veilstat_core.convex.auto.purse import Purse
+from veilstat_core.convex.auto.purse import Purse, Tail
 from veilstat_core.convex.auto.start import starting_point
 from veilstat_core.convex.auto.survey import survey
 from veilstat_core.convex.bodies import Domain
@@ -40,6 +41,12 @@ _SHARP = 0.03
 """Steps are whole Newton steps once one gradient's noise is this small beside a row's slope."""
 _RATE = 0.12
 """Otherwise they are this over the root of that noise, so that the iterates stay where the model holds."""
+_SURPRISE = 0.8
+"""The slope of a row whose class was not the one foretold."""
+_AGREEMENT = 0.2
+"""The share of what clipping cuts off that does not cancel. With a skewed target the cuts agree, and it is more."""
+_MOST_UNSEEN = 0.1
+"""If noise hides more of a skewed target's tail, the bias from clipping it cannot be told."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Fit:
     """Gradient steps."""
     witness: Query
     """The clipped gradient at x."""
-    errors: inference.Errors | None = None
+    errors: Errors | None = None
     learned: bool = True
     """False if noise alone could explain all but the intercept."""
 
@@ -93,6 +100,7 @@ class _Run:
         self.start = start = starting_point(objective, targets)
         self.free = isinstance(domain, Everywhere) and not penalty.l1
         self.curved = isinstance(self.loss, Curved) and self.loss.outputs <= _MAX_CURVED_OUTPUTS
+        self.lopsided = self.curved and not self.loss.saturates and start.skew >= 1
         self.geometry = Geometry(
             objective.design, self.profile, start.gains, start.curvature, constrained=not self.free
         )
@@ -100,6 +108,7 @@ class _Run:
         self.x, self.width, self.steps = domain.project(start.x), start.scale, 0
         self.clip = start.slope * math.sqrt(self.geometry.effective)
         self.mean_square = self.clip**2
+        self.tail: Tail | None = None
 
     def solve(self) -> Fit:
         purse, design = self.purse, self.objective.design
@@ -110,21 +119,31 @@ class _Run:
         calibrated = plain and self.curved and self.loss.outputs == 1 and design.intercept and self.size > 4
         calibrated &= math.sqrt(self.size) * noise > 5e-4
         newton, reading = self._descend(_CALIBRATION_SHARE * calibrated, last=True)
-        correction = np.zeros(self.size)
+        correction = Correction(np.zeros(self.size), np.zeros((self.size, 0)))
         if calibrated:
             correction = calibrate(self.objective, self.x, purse, newton, self.clip, self.width)
         coding, errors = np.eye(self.size), None
         if isinstance(self.loss, Curved):
             coding = inference.reference_coding(design, self.profile, self.loss.outputs)
         if self.free and self.curved and self.loss.smooth and purse.oracle.kind != "exact":
-            dispersion = 1.0 if self.loss.saturates else self.mean_square / float(np.trace(self.geometry.curvature))
-            # Where most of a level's rows are clipped, its estimate is biased by more than an interval would show.
-            slope = 0.8 if self.loss.saturates else math.sqrt(self.mean_square / self.geometry.effective)
-            known = self.geometry.known(self.clip / max(slope, 1e-100))
-            sampling = dispersion / purse.oracle.population.people
-            errors = inference.errors(newton, reading, correction, coding, self.penalty.l2, sampling, known)
-        x = coding @ (self.x + correction) if plain else self.x
+            errors = self._errors(newton, reading, correction, coding)
+        x = coding @ (self.x + correction.change) if plain else self.x
         return Fit(x, self.steps, self._gradient(x), errors, inference.stands_out(newton, reading, design.intercept))
+
+    def _errors(self, newton: Newton, reading: Reading, correction: Correction, coding: Floats) -> Errors:
+        geometry, saturates = self.geometry, self.loss.saturates
+        dispersion = 1.0 if saturates else self.mean_square / float(np.trace(geometry.curvature))
+        slope = _SURPRISE if saturates else math.sqrt(self.mean_square / geometry.effective)
+        cut = math.inf
+        if self.tail and not (self.lopsided and self.tail.beyond > _MOST_UNSEEN):
+            cut = self._agreement * self.tail.excess(self.clip)
+        longest = self.clip / max(slope, 1e-100)
+        flaws = Flaws(dispersion / self.purse.oracle.population.people, cut, longest, self.loss.natural)
+        return estimate_errors(newton, reading, self.profile, correction, coding, self.penalty.l2, flaws)
+
+    @property
+    def _agreement(self) -> float:
+        return _AGREEMENT if self.loss.saturates else min(max(self.start.skew / 2, _AGREEMENT), 1)
 
     def _approach(self, rounds: int) -> None:
         """Rounds of curvature and a few steps, each dearer than the last, until one starts where it should end."""
@@ -163,17 +182,21 @@ class _Run:
         tail = purse.tail(sizes, fraction, self.clip)
         if self.local and tail is None:
             tail = purse.bisect(sizes, fraction, self.clip)
+        self.tail = tail
         if tail:
             # Local noise hides the tail, so far more rows would be clipped than were meant, and the scores inflated.
             # That matters in the last descent, unless a share is kept for calibration.
             self.clip = tail.extended(fraction) if self.local and last and not share else tail.clip
             self.mean_square = tail.mean_square
+        if tail and self.lopsided and not self.local:
+            # A skewed target's large residuals all pull one way, so the rows that a histogram cannot see matter.
+            self.clip = max(self.clip, tail.balanced(math.sqrt(size) * noise() / self._agreement))
         if self.loss.saturates:
             # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
             self.clip = max(self.clip, self.habits.least_clip * self.start.slope * math.sqrt(geometry.effective))
             # Clipping a level's rarer outcome biases its coefficient. Avoid that while noise is below sampling error.
             affordable = math.sqrt(geometry.level / purse.oracle.population.people) / noise()
-            self.clip = max(self.clip, min(affordable, float(geometry.level_lengths().max())))
+            self.clip = max(self.clip, min(affordable, geometry.longest_level()))
         deviation, spend = noise() * self.clip, purse.left - share if last else share
         blur = deviation * math.sqrt(steps * size) / self.start.slope
         if blur < _SHARP:

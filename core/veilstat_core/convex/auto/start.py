@@ -21,6 +21,8 @@ class Start:
     gains: Floats
     """For each output. They even out the variables of a custom loss, which have units of their own."""
     curvature: float
+    skew: float
+    """The targets' spread over their mean's distance from the nearer bound. Above 1, they have one long tail."""
 
 
 def starting_point(objective: MeanLoss, targets: Profile) -> Start:
@@ -39,4 +41,6 @@ def starting_point(objective: MeanLoss, targets: Profile) -> Start:
     x = np.zeros((loss.outputs, objective.design.size))
     x[:, -1] = scores * objective.design.intercept
     scale = 1.0 if loss.natural else float(np.sqrt(np.mean(targets.spread**2)))
-    return Start(x.ravel(), scale, slope, gains, slope / scale / (max(4, loss.outputs) if loss.natural else 1))
+    curvature = slope / scale / (max(4, loss.outputs) if loss.natural else 1)
+    skew = float((targets.spread / np.maximum(np.minimum(mean - low, high - mean), 1e-100)).max())
+    return Start(x.ravel(), scale, slope, gains, curvature, skew)

@@ -28,6 +28,8 @@ class Profile:
     """About the standard deviation. Where noise hides it, it is too large and never too small."""
     weight: Floats
     """For a level or a flag, how many times its rows outnumber the noise in their count. Otherwise infinity."""
+    telling: Floats
+    """The value of the rows that say most about the coordinate's coefficient: a flag's rarer one, a number's tail."""
 
 
 def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
@@ -87,8 +89,12 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         spread[places[found]] = np.minimum(_deviation(scale, room), spread[places])[found]
         places, scale = places[~found], scale[~found]
 
+    spread = np.maximum(spread, least)
+    upwards = ~numeric | (2 * mean <= low + high)
+    distance = np.where(flags, np.inf, _tail(spread, np.maximum(np.minimum(mean - low, high - mean), least)))
+    telling = np.clip(mean + np.where(upwards, distance, -distance), low, high)
     ends = np.cumsum([design.size for design in designs])[:-1]
-    parts = (np.split(values, ends) for values in (mean, np.maximum(spread, least), weight))
+    parts = (np.split(values, ends) for values in (mean, spread, weight, telling))
     return [Profile(*each) for each in zip(*parts, strict=True)]
 
 
@@ -105,6 +111,12 @@ def _deviation(absolute: Floats, room: Floats) -> Floats:
     shape = math.sqrt(8) * erfinv(np.minimum(absolute / room / 2, 0.99))
     deviation: Floats = np.maximum(room * np.sqrt(np.expm1(shape**2)), absolute)
     return deviation
+
+
+def _tail(spread: Floats, room: Floats) -> Floats:
+    """About how far from its mean the same log-normal has half of its variance."""
+    distance: Floats = 1.5 * spread + room * ((1 + (spread / room) ** 2) ** 1.5 - 1)
+    return distance
 
 
 def _tallies(design: Design) -> list[TotalsQuery]:
