@@ -120,7 +120,8 @@ def assert_least(x, objective, constraints, found, tolerance):
         ("logistic", "none", {"l2": 0.01}),
         ("logistic", "box", {"l1": 0.003, "l2": 0.001}),
         ("hinge", "none", {"l2": 0.001}),
-        ("absolute", "l1", {}),
+        ("hinge", "none", {"l1": 0.001}),
+        *((loss, domain, {}) for loss in ("hinge", "absolute", "quantile") for domain in DOMAINS if domain != "none"),
         ("quantile", "simplex", {"l2": 0.01}),
         ("linear", "polytope", {}),
         ("linear", "l2", {"l1": 0.3}),
@@ -132,13 +133,7 @@ def test_losses_domains_and_penalties_match_cvxpy(fit, loss, domain, penalty):
     (declared, target, of_scores), (shape, constraints), x = LOSSES[loss], DOMAINS[domain], cp.Variable(6)
     found = fit(loss=declared, target=target, features=FEATURES, domain=shape, penalty=penalty)["x"]
     penalties = penalty.get("l1", 0) * cp.norm1(x) + penalty.get("l2", 0) * cp.sum_squares(x) / 2
-    assert_least(
-        x,
-        cp.sum(of_scores(SCALED @ x)) / ROWS + penalties,
-        constraints(x),
-        found,
-        1e-2 if loss in ("hinge", "absolute", "quantile") else 1e-3,
-    )
+    assert_least(x, cp.sum(of_scores(SCALED @ x)) / ROWS + penalties, constraints(x), found, 1e-3)
 
 
 def test_the_geometric_median_matches_cvxpy(fit):

@@ -50,7 +50,14 @@ class Newton:
 
     def __call__(self, at: Reading, rate: float = 1.0) -> Floats:
         goal: Floats = at.x - rate * cho_solve(self._factor, self._slope(at)) @ self.basis
-        return goal if self._prox is None else self._prox(goal, rate)
+        if self._prox is None:
+            return goal
+        # The projection is iterative and may stop short, so go only as far towards it as the model falls.
+        goal = self._prox(goal, rate)
+        step = self.whiten(goal - at.x)
+        fall = -rate * float(self._slope(at) @ step + self._lasso.values(goal) - self._lasso.values(at.x))
+        bend = float(step @ self._total @ step)
+        return goal if 2 * fall >= bend else at.x + max(fall, 0) / max(bend, 1e-300) * (goal - at.x)
 
     def _slope(self, at: Reading) -> Floats:
         """The whitened gradient with the ridge."""
@@ -88,7 +95,14 @@ class Newton:
     def _prepare(self) -> None:
         total = self.geometry.curvature + self._pull
         self._total = total + 1e-12 * np.diag(np.diag(total))
-        self._factor = cho_factor(self._total)
+        try:
+            self._factor = cho_factor(self._total)
+        except np.linalg.LinAlgError:
+            # Rounding can make a curvature that spans many orders of magnitude indefinite.
+            values, axes = np.linalg.eigh(self.geometry.curvature)
+            self.geometry.curvature = (axes * np.maximum(values, 1e-9 * abs(values).max())) @ axes.T
+            self._total = self.geometry.curvature + self._pull
+            self._factor = cho_factor(self._total + 1e-9 * np.diag(np.diag(self._total)))
         self._prox = None
         if self._lasso.l1 or not isinstance(self._domain, Everywhere):
             metric = self.inverse @ self._total @ self.inverse.T

@@ -47,7 +47,7 @@ class Geometry:
         """The number of coordinates, with a rare level counted in part: about a whitened row's squared length."""
         self._common, self._clip = int((profile.weight > _COMMON).sum()), 0.0
         # A floor keeps steps finite where features are collinear. Projecting in a flat metric would be slow.
-        self._least = 1e-3 if constrained else 1e-7
+        self._least, self._ballast = (1e-3, 0.05) if constrained else (1e-7, 0.0)
 
     @property
     def basis(self) -> Floats:
@@ -110,14 +110,14 @@ class Geometry:
         self._complete = self.measured >= wanted
         return doubt(self.measured)
 
-    def measure(self, purse: Purse, curvatures: Evaluated, share: float) -> None:
-        """Ask for the curvature, and whiten anew by it."""
+    def measure(self, purse: Purse, curvatures: Evaluated, share: float, typical: float = 0.0) -> None:
+        """Ask for the curvature, and whiten anew by it. Rows with the `typical` curvature are mostly left unclipped."""
         count, outputs, design = self.measured, Triangle(self.outputs), self.whitening.design
         part = self.whitening if count == self.size else Whitening(design, self.whitening.matrix[:count])
         pairs, side = len(outputs.rows), count * self.outputs
         noise, guess = purse.noise(pairs * count * (count + 1) // 2, share), self._clip or 2 * count * self.level
         tail = purse.tail(Sizes(curvatures, part, 2), min(2 * math.sqrt(side) * noise, 0.3), guess)
-        self._clip = tail.clip if tail else guess
+        self._clip = max(tail.clip if tail else guess, typical * count)
         query = CurvatureQuery(part, curvatures, self._clip, pairs)
         blocks = query.triangle.unpack(purse.ask(query, share).value.reshape(pairs, -1))
         seen = outputs.unpack(blocks.transpose(1, 2, 0)).transpose(2, 0, 3, 1).reshape(side, side)
@@ -157,6 +157,7 @@ class Geometry:
             curvature = (change @ curvature.transpose(0, 2, 1, 3) @ change.T).transpose(0, 2, 1, 3)
         else:
             change = np.eye(count)
+            curvature = curvature + self._ballast * self.level * np.eye(count * self.outputs).reshape(curvature.shape)
         whole = np.einsum("kl,ij->kilj", curvature[:, 0, :, 0], np.eye(self.size))
         whole[:, :count, :, :count] = curvature
         self.curvature = whole.reshape(self.curvature.shape)

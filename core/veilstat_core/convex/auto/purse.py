@@ -17,6 +17,7 @@ _LEAST_NOISE = 1e-6
 _EDGES = 2 ** (np.arange(-28, 20) / 2)
 _TALLY_SHARES = 0.003, 0.02
 _WIDEST_GAP = 3
+_SURE = 1 - 1e-5
 _USELESS = 0.08
 """A histogram with more noise than this, as a share of the rows, tells less than a guess does."""
 _BIT_NOISE = 0.16
@@ -78,20 +79,11 @@ class Purse:
 
         If noise hides so small a fraction, it is the value for the least that shows. If noise hides all, it is None.
         """
-        edges = min(max(guess, 1e-40), 1e40) * _EDGES
-        query = TotalsQuery([Count()], HalfOctaves(sizes, edges[0], len(edges)), len(edges))
-        least, most = _TALLY_SHARES
-        error = self.oracle.forecast(query, most)
-        noise, sure = float(error.deviation.max()), error.multiplier(1 - 1e-5)
-        if noise > _USELESS:
+        if (found := self._histogram(sizes, fraction, guess)) is None:
             return None
-        share = most * (noise * sure / min(fraction, 0.04)) ** (1 if error.laplace else 2)
-        answer = self.ask(query, min(max(share, least), most))
-        noise = float(answer.error.deviation.min())
-        counts = _believable(answer)
+        edges, answer, counts = found
+        noise, sure = float(answer.error.deviation.min()), answer.error.multiplier(_SURE)
         above = np.cumsum(counts[::-1])[::-1]
-        if above[0] < 0.3:
-            return None
         allowed = min(max(fraction, noise * sure), above[0] * 0.9)
         last = int(np.flatnonzero(above > allowed)[-1])
         clip = float(edges[last] * 2 ** ((above[last] - allowed) / counts[last] / 2))
@@ -102,6 +94,28 @@ class Purse:
         decay = math.log2(max(near / far, 2**_SLOWEST_DECAY))
         heft = float(far / (1 - 2**-decay) * (2**0.5 * edges[last] / clip) ** decay)
         return Tail(clip, allowed, mean_square, heft, decay)
+
+    def head(self, sizes: RowFunction, fraction: float, guess: float) -> tuple[float, float] | None:
+        """A value with at least `fraction` of the rows under it, and how many are. None if noise hides all."""
+        if (found := self._histogram(sizes, 1, guess)) is None:
+            return None
+        edges, _, counts = found
+        below = np.cumsum(counts) / counts.sum()
+        first = np.argmax(below >= fraction)
+        return float(edges[first] * 2**0.5), float(below[first])
+
+    def _histogram(self, sizes: RowFunction, fraction: float, guess: float) -> tuple[Floats, Estimate, Floats] | None:
+        """The bins' lower edges, the answer and its believable counts, at a share that should show `fraction`."""
+        edges = min(max(guess, 1e-40), 1e40) * _EDGES
+        query = TotalsQuery([Count()], HalfOctaves(sizes, edges[0], len(edges)), len(edges))
+        least, most = _TALLY_SHARES
+        error = self.oracle.forecast(query, most)
+        if (noise := float(error.deviation.max())) > _USELESS:
+            return None
+        share = most * (noise * error.multiplier(_SURE) / min(fraction, 0.04)) ** (1 if error.laplace else 2)
+        answer = self.ask(query, min(max(share, least), most))
+        counts = _believable(answer)
+        return (edges, answer, counts) if counts.sum() >= 0.3 else None
 
     def bisect(self, sizes: RowFunction, fraction: float, guess: float) -> Tail | None:
         """Roughly the value that `fraction` of the rows exceed, sought from a tenth of `guess` upwards.

@@ -105,7 +105,9 @@ class _Run:
             objective.design, self.profile, start.gains, start.curvature, constrained=not self.free
         )
         self.prior = Prior(objective.design, self.profile, self.loss.outputs, start.scale)
-        self.x, self.width, self.steps = domain.project(start.x), start.scale, 0
+        self.x, self.steps = domain.project(start.x), 0
+        self.width = self.rounding = start.scale
+        """A kink is rounded off over `width` for the curvature, and over `rounding`, which may be less, for slopes."""
         self.clip = start.slope * math.sqrt(self.geometry.effective)
         self.mean_square = self.clip**2
         self.tail: Tail | None = None
@@ -153,21 +155,24 @@ class _Run:
         doubt = self.geometry.choose_measured(self.purse, share * weights[-1]) if self.curved else 0.0
         measured = min(1.0, 0.1 + self.geometry.measured / self.geometry.effective)
         for weight in weights:
-            steps, width = self.steps, self.width
+            steps, width, rounding, peak = self.steps, self.width, self.rounding, 0.0
             if isinstance(self.loss, Kinked):
                 self._narrow(doubt)
+                peak = float(self.loss.curvatures(self.loss.start(one := np.ones((1, 1))), one, self.width)[0, 0])
             if self.curved:
                 curvatures = Evaluated(self.objective.at(self.x, self.width), "curvatures")
-                self.geometry.measure(self.purse, curvatures, share * weight * measured)
+                self.geometry.measure(self.purse, curvatures, share * weight * measured, peak)
             self._descend(_APPROACH_SHARE * weight, last=False)
-            if self.steps - steps <= 2 and self.width > width / 2:
+            if self.steps - steps <= 2 and self.width > width / 2 and self.rounding > rounding / 2:
                 return
 
     def _narrow(self, doubt: float) -> None:
         """Round the kink off over as few rows as will show the curvature."""
-        inside = min(max(2 * doubt, 4 * self.size / self.purse.oracle.population.people, 0.002), 0.4)
-        if tail := self.purse.tail(Sizes(Evaluated(self.objective.at(self.x), "gaps")), 1 - inside, self.width):
-            self.width = max(tail.clip, self.width / 4)
+        inside = min(max(2 * doubt, 4 * self.size / self.purse.oracle.population.people, 0.01), 0.4)
+        if head := self.purse.head(Sizes(Evaluated(self.objective.at(self.x), "gaps")), inside, self.width):
+            self.width = max(head[0], self.width / 4)
+            # Rows that bunch together settle at the rounding's edge, and would hold it open for ever.
+            self.rounding = min(self.width, self.start.scale) * min(max(2 * inside / head[1], 0.25), 1)
 
     def _descend(self, share: float, last: bool) -> tuple[Newton, Reading]:
         """Choose a clip and take some steps. They cost `share` or, if they are the `last`, all but `share`."""
@@ -221,7 +226,7 @@ class _Run:
 
     def _slopes(self, x: Floats) -> Slopes:
         gains = self.start.gains
-        return Slopes(self.objective.at(x, self.width), 1.0 if (gains == 1).all() else gains[:, None])
+        return Slopes(self.objective.at(x, self.rounding), 1.0 if (gains == 1).all() else gains[:, None])
 
     def _gradient(self, x: Floats) -> Query:
         return GradientQuery(self.geometry.whitening, self._slopes(x), self.clip, self.loss.outputs)
