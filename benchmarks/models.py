@@ -1,6 +1,6 @@
 """`auto` beside rivals that are tuned by peeking at the true loss.
 
-python -m benchmarks.models [--local] [--runs N] [TABLE.parquet ...]
+python -m benchmarks.models [--local] [--intervals] [--runs N] [TABLE.parquet ...]
 
 The tasks are Adult, the generated shapes, and any table whose JSON file also names a "target" and a "loss".
 """
@@ -113,12 +113,19 @@ def tasks(paths):
         yield Task(*shape(np.random.default_rng(0)))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*")
-    parser.add_argument("--local", action="store_true")
-    parser.add_argument("--runs", type=int, default=3)
-    options, ratios = parser.parse_args(), []
+def report_intervals(options):
+    budgets = (1, 4, 10) if options.local else (0.1, 1, 10)
+    print("| table | coefficients |", *(f"epsilon {epsilon} |" for epsilon in budgets))
+    print("|---" * (2 + len(budgets)) + "|")
+    for task in tasks(options.tables):
+        cells = (task.coverage(epsilon, options.local, options.runs) for epsilon in budgets)
+        print(
+            f"| {task.name} | {len(task.own)} |", *(f"{shown:.1f}, {held:.0%} |" for shown, held in cells), flush=True
+        )
+
+
+def report_losses(options):
+    ratios = []
     print("| table | epsilon | auto | tuned rival | ratio |\n|---|---|---|---|---|")
     for task in tasks(options.tables):
         for epsilon in (1, 4) if options.local else (0.1, 1):
@@ -127,6 +134,16 @@ def main():
             ratios.append(theirs / ours)
             print(f"| {task.name} | {epsilon} | {ours:.1e} | {theirs:.1e} | {ratios[-1]:.2f} |", flush=True)
     print(f"Geometric mean {np.exp(np.mean(np.log(ratios))):.2f}, least {min(ratios):.2f}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*")
+    parser.add_argument("--local", action="store_true")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--intervals", action="store_true", help="how many are shown, and how many hold the exact fit")
+    options = parser.parse_args()
+    (report_intervals if options.intervals else report_losses)(options)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from benchmarks.models import Task
-from benchmarks.shapes import coin, correlated, task
+from benchmarks.shapes import SHAPES, coin, correlated, task
+from benchmarks.tables import adult
 from tests.seeded_noise import seeded_noise  # noqa: F401
 from veilstat_core.convex.auto import minimize, purse
 from veilstat_core.convex.domains import Everywhere
+from veilstat_core.convex.losses import Hinge
+from veilstat_core.convex.mean_loss import MeanLoss
 from veilstat_core.data.table import MemoryTable
 from veilstat_core.oracles.conditioned import condition
 from veilstat_core.oracles.protocol import Estimate, Uncertainty
@@ -43,6 +46,51 @@ def test_intervals_cover_the_true_coefficients(loss, epsilon):
     assert np.std(misses) > 0.45, "the intervals are needlessly wide"
 
 
+def long_tailed(rng):
+    """A log-normal target, whose spread grows with a log-normal feature."""
+    numbers = np.column_stack([np.exp(rng.normal(size=20_000)), rng.normal(size=(20_000, 2))])
+    y = (1 + numbers[:, 0] + (numbers[:, 1] > 0)) * np.exp(1.2 * rng.normal(size=20_000))
+    table, loss = task("tailed", numbers, [(0, 100), (-5, 5), (-5, 5)], [], y)
+    table.columns["y"]["min"] = 0
+    return table, loss
+
+
+@pytest.mark.parametrize(
+    ("shape", "least_shown"),
+    [
+        (lambda rng: (adult(), "logistic", "high_income"), {0.1: 0, 1: 25, 10: 40}),
+        (SHAPES["rare"], {1: 20}),
+        (SHAPES["skewed"], {0.1: 8, 1: 10}),
+        (long_tailed, {0.3: 2, 1: 3.5, 10: 3.5}),
+    ],
+    ids=["adult", "rare", "skewed", "tailed"],
+)
+def test_intervals_cover_the_exact_fit_despite_long_tails_rare_levels_and_collinearity(shape, least_shown):
+    problem = Task(*shape(np.random.default_rng(0)))
+    for epsilon, least in least_shown.items():
+        shown, held = problem.coverage(epsilon, False, runs=10)
+        assert shown >= least
+        assert shown < 1 or held >= 0.94
+
+
+def test_only_collinear_features_lose_their_intervals():
+    rng = np.random.default_rng(5)
+    a, b = rng.normal(size=(2, 20_000))
+    problem = Task(*task("twins", np.column_stack([a, a, b]), [(-5, 5)] * 3, [], coin(rng, a + b)))
+    for fit in (problem.fit(1, False) for _ in range(5)):
+        assert [ends is None for ends in fit.errors.intervals(problem.own[:3], fit.x)] == [True, True, False]
+
+
+def test_a_hinge_fit_leaves_a_start_at_which_no_row_is_near_the_kink():
+    rng = np.random.default_rng(6)
+    numbers = correlated(rng, 1500, 3, 1)
+    problem = Task(*task("even", numbers, [(-5, 5)] * 3, [], coin(rng, numbers @ [2, -1, 0] + 0.2)))
+    hinge, signs = MeanLoss(Hinge(), problem.objective.design, problem.objective.targets), 2 * problem.targets[:, 0] - 1
+    fits = [minimize(hinge, problem.oracle(100, False), Everywhere()).x for _ in range(15)]
+    *ours, logistic = (np.maximum(1 - signs * (problem.inputs @ x), 0).mean() for x in [*fits, problem.best])
+    assert max(ours) < logistic
+
+
 @pytest.mark.parametrize(("loss", "bound"), [("logistic", 6), ("squared", 6), ("squared", 300)])
 def test_it_beats_tuned_gradient_descent(loss, bound):
     problem = Task(*drawn(np.random.default_rng(2), loss, bound))
@@ -63,6 +111,15 @@ def test_local_clipping_does_not_inflate_a_small_model():
     problem = Task(*task("pair", numbers, [(-4, 4)] * 2, [], coin(rng, numbers @ [1, -0.5] - 0.5)))
     fits = [minimize(problem.objective, problem.oracle(3, True), Everywhere()) for _ in range(20)]
     assert np.mean([fit.x[0] / 8 for fit in fits]) == pytest.approx(1, abs=0.15)
+
+
+def test_local_clipping_does_not_inflate_a_strong_model():
+    rng = np.random.default_rng(7)
+    numbers = correlated(rng, 40_000, 5, 1)
+    problem = Task(*task("five", numbers, [(-5, 5)] * 5, [], coin(rng, numbers @ [1, 0.7, -0.5, 0.5, 0] - 1.3)))
+    exact = problem.inputs @ problem.best
+    slopes = [np.polyfit(exact, problem.inputs @ problem.fit(2, True).x, 1)[0] for _ in range(40)]
+    assert 0.75 < np.mean(slopes) < 1.08
 
 
 def test_chance_counts_far_out_do_not_set_the_clip():

@@ -10,6 +10,7 @@ from veilstat_core.convex.auto.survey import Profile
 from veilstat_core.data.design import Design, Levels
 
 _BEYOND_DOUBT = 10
+_ALREADY_SHRUNK = 1 / 3
 
 
 def reference_coding(design: Design, profile: Profile, outputs: int) -> Floats:
@@ -32,7 +33,23 @@ def reference_coding(design: Design, profile: Profile, outputs: int) -> Floats:
 
 def stands_out(newton: Newton, reading: Reading, intercept: bool) -> bool:
     """Whether noise alone could not explain the gradient at the model that uses no feature."""
+    evidence = _evidence(newton, reading, intercept)
+    return not evidence.size or float((evidence**2).sum()) > 1.3 * evidence.size + 3 * math.sqrt(2 * evidence.size)
+
+
+def tempered(newton: Newton, reading: Reading, x: Floats) -> Floats:
+    """x, pulled towards its intercept alone where the features barely stand out of the noise.
+
+    The factor is James and Stein's, less what the ridge and the short steps have already taken.
+    """
+    evidence = _evidence(newton, reading, intercept=True)
+    trust = max(0.0, 1 - (evidence.size - 2) / max(float((evidence**2).sum()), 1e-100))
+    effects = newton.whiten(x) * (np.arange(len(x)) % newton.geometry.size > 0)
+    return x - max(0.0, 1 - trust / _ALREADY_SHRUNK) * effects @ newton.basis
+
+
+def _evidence(newton: Newton, reading: Reading, intercept: bool) -> Floats:
+    """The features' gradient at the model that uses none of them, in deviations of its noise."""
     geometry = newton.geometry
     at_zero = (reading.gradient - geometry.curvature @ newton.whiten(reading.x)).reshape(geometry.outputs, -1)
-    evidence = at_zero[:, intercept:] / reading.noise
-    return not evidence.size or float((evidence**2).sum()) > 1.3 * evidence.size + 3 * math.sqrt(2 * evidence.size)
+    return at_zero[:, intercept:] / reading.noise

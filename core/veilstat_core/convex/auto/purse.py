@@ -1,6 +1,7 @@
 """An oracle's allowance, spent a little at a time."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ _USELESS = 0.08
 _BIT_NOISE = 0.16
 """In a mean of signs, for one step of a bisection. It is skipped if noise would be twice this."""
 _LEAST_BISECTED = 0.15
+_MEDIAN_NOISE = 0.25
 _SLOWEST_DECAY = 1.5
 _FARTHEST = 2
 """How many times its own clip a tail is trusted to reach."""
@@ -127,9 +129,20 @@ class Purse:
             return None
         value = min(max(guess, 1e-40), 1e40) / 2**1.5
         for step in (2, 2**0.5, 2**0.25):
-            below, above = self.ask(TotalsQuery([Count()], HalfOctaves(sizes, value / 2**0.5, 2), 2), share).value
-            value *= step if above - below > 2 * seen - 1 else 1 / step
+            value *= step if self._lean(sizes, value, share) > 2 * seen - 1 else 1 / step
         return Tail(value, seen, value**2, seen)
+
+    def median(self, sizes: RowFunction, guess: float, octaves: Sequence[float]) -> float:
+        """Roughly the median, from one bit for each step. A step moves `guess` by at most so many `octaves`."""
+        share = self.share_for(1, _MEDIAN_NOISE, (0.001, _TALLY_SHARES[1]))
+        for step in octaves:
+            guess *= 2 ** (step * min(max(1.5 * self._lean(sizes, guess, share), -1), 1))
+        return guess
+
+    def _lean(self, sizes: RowFunction, value: float, share: float) -> float:
+        """The share of rows above `value`, less the share below."""
+        below, above = self.ask(TotalsQuery([Count()], HalfOctaves(sizes, value / 2**0.5, 2), 2), share).value
+        return float(above - below)
 
 
 def _believable(histogram: Estimate) -> Floats:

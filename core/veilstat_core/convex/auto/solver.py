@@ -4,12 +4,13 @@ Every choice of a share, a clip or a step rests on public facts and on answers a
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from veilstat_core.arrays import Floats
-from veilstat_core.convex.auto import inference
+from veilstat_core.convex.auto import inference, odds
 from veilstat_core.convex.auto.calibration import Correction, calibrate
 from veilstat_core.convex.auto.descent import Newton, Pace, Reading, descend
 from veilstat_core.convex.auto.geometry import Geometry
@@ -20,7 +21,7 @@ from veilstat_core.convex.auto.start import starting_point
 from veilstat_core.convex.auto.survey import survey
 from veilstat_core.convex.bodies import Domain
 from veilstat_core.convex.domains import Everywhere
-from veilstat_core.convex.losses import Curved, Kinked, Linear
+from veilstat_core.convex.losses import Curved, Kinked, Linear, Logistic
 from veilstat_core.convex.mean_loss import MeanLoss
 from veilstat_core.convex.penalty import NO_PENALTY, Penalty
 from veilstat_core.oracles.protocol import Oracle
@@ -41,8 +42,12 @@ _SHARP = 0.03
 """Steps are whole Newton steps once one gradient's noise is this small beside a row's slope."""
 _RATE = 0.12
 """Otherwise they are this over the root of that noise, so that the iterates stay where the model holds."""
+_CAPPED_HASTE = 1.3
+"""Capped residuals do not change with x, so the gradient changes by less than the curvature foretells."""
 _SURPRISE = 0.8
 """The slope of a row whose class was not the one foretold."""
+_ORDINARY = 1.5
+"""Rows up to this many times the usual length are capped about as the usual row is."""
 _AGREEMENT = 0.2
 """The share of what clipping cuts off that does not cancel. With a skewed target the cuts agree, and it is more."""
 _MOST_UNSEEN = 0.1
@@ -61,7 +66,7 @@ class _Habits:
 
 
 _CENTRAL = _Habits(curvature_share=0.22, haste=1.0, least_clip=0.8, ridge=1.0)
-_LOCAL = _Habits(curvature_share=0.08, haste=2.0, least_clip=0.5, ridge=0.35)
+_LOCAL = _Habits(curvature_share=0.08, haste=2.0, least_clip=0.5, ridge=0.2)
 """Local noise hides most of the curvature, and leaves the survey's spreads too wide. Whitened rows are then shorter
 than expected, so that the same step moves less and the same prior pulls more."""
 
@@ -99,6 +104,9 @@ class _Run:
         self.profile, targets = survey(purse, [objective.design, objective.targets])
         self.start = start = starting_point(objective, targets)
         self.free = isinstance(domain, Everywhere) and not penalty.l1
+        self.plain = self.free and not penalty.l2
+        self.cappable = self.local and self.plain and objective.design.intercept and isinstance(self.loss, Logistic)
+        self.cap: odds.Cap | None = None
         self.curved = isinstance(self.loss, Curved) and self.loss.outputs <= _MAX_CURVED_OUTPUTS
         self.lopsided = self.curved and not self.loss.saturates and start.skew >= 1
         self.geometry = Geometry(
@@ -115,21 +123,26 @@ class _Run:
     def solve(self) -> Fit:
         purse, design = self.purse, self.objective.design
         noise = purse.noise(self.size, 1)
-        plain = self.free and not self.penalty.l2
+        plain = self.plain
         self._approach(int(np.clip(round(_ROUNDS - math.log10(self.size * noise)), 1, _MAX_ROUNDS)))
-        # Where next to no row is clipped, there is nothing to correct.
+        # Where next to no row is clipped, there is nothing to correct. A small local cohort could not measure it.
         calibrated = plain and self.curved and self.loss.outputs == 1 and design.intercept and self.size > 4
-        calibrated &= math.sqrt(self.size) * noise > 5e-4
+        calibrated &= math.sqrt(self.size) * noise > 5e-4 and not self.local
         newton, reading = self._descend(_CALIBRATION_SHARE * calibrated, last=True)
         correction = Correction(np.zeros(self.size), np.zeros((self.size, 0)))
         if calibrated:
             correction = calibrate(self.objective, self.x, purse, newton, self.clip, self.width)
+        elif self.cap:
+            correction = odds.deflation(newton, self.x, self.profile.mean, self.cap)
         coding, errors = np.eye(self.size), None
         if isinstance(self.loss, Curved):
             coding = inference.reference_coding(design, self.profile, self.loss.outputs)
         if self.free and self.curved and self.loss.smooth and purse.oracle.kind != "exact":
             errors = self._errors(newton, reading, correction, coding)
-        x = coding @ (self.x + correction.change) if plain else self.x
+        x = self.x + correction.change
+        if self.local and plain and design.intercept:
+            x = inference.tempered(newton, reading, x)
+        x = coding @ x if plain else x
         return Fit(x, self.steps, self._gradient(x), errors, inference.stands_out(newton, reading, design.intercept))
 
     def _errors(self, newton: Newton, reading: Reading, correction: Correction, coding: Floats) -> Errors:
@@ -139,7 +152,7 @@ class _Run:
         cut = math.inf
         if self.tail and not (self.lopsided and self.tail.beyond > _MOST_UNSEEN):
             cut = self._agreement * self.tail.excess(self.clip)
-        longest = self.clip / max(slope, 1e-100)
+        longest = _ORDINARY * self.cap.length if self.cap else self.clip / max(slope, 1e-100)
         flaws = Flaws(dispersion / self.purse.oracle.population.people, cut, longest, self.loss.natural)
         return estimate_errors(newton, reading, self.profile, correction, coding, self.penalty.l2, flaws)
 
@@ -182,33 +195,21 @@ class _Run:
         def noise() -> float:
             return purse.noise(size, (purse.left - share if last else share) / steps) / math.sqrt(steps)
 
-        sizes = Sizes(self._slopes(self.x), geometry.whitening)
         fraction = min(_CLIPPED * math.sqrt(size) * noise(), 0.5)
-        tail = purse.tail(sizes, fraction, self.clip)
-        if self.local and tail is None:
-            tail = purse.bisect(sizes, fraction, self.clip)
-        self.tail = tail
-        if tail:
-            # Local noise hides the tail, so far more rows would be clipped than were meant, and the scores inflated.
-            # That matters in the last descent, unless a share is kept for calibration.
-            self.clip = tail.extended(fraction) if self.local and last and not share else tail.clip
-            self.mean_square = tail.mean_square
-        if tail and self.lopsided and not self.local:
-            # A skewed target's large residuals all pull one way, so the rows that a histogram cannot see matter.
-            self.clip = max(self.clip, tail.balanced(math.sqrt(size) * noise() / self._agreement))
-        if self.loss.saturates:
-            # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
-            self.clip = max(self.clip, self.habits.least_clip * self.start.slope * math.sqrt(geometry.effective))
-            # Clipping a level's rarer outcome biases its coefficient. Avoid that while noise is below sampling error.
-            affordable = math.sqrt(geometry.level / purse.oracle.population.people) / noise()
-            self.clip = max(self.clip, min(affordable, geometry.longest_level()))
+        if self.cappable and (residual := odds.residual_cap(fraction)) < 1:
+            self.cap = odds.Cap(residual, odds.usual_length(self.objective, geometry, purse, self.cap))
+            self.clip = residual * self.cap.length
+            self.tail = Tail(self.clip, fraction, self.clip**2, fraction)
+        else:
+            self.cap = None
+            self._choose_clip(fraction, noise, last)
         deviation, spend = noise() * self.clip, purse.left - share if last else share
         blur = deviation * math.sqrt(steps * size) / self.start.slope
         if blur < _SHARP:
             patience = 1 if self.free and self.curved and self.loss.smooth else 3 if self.curved else 5
             pace = Pace(steps * patience, 1.0, 2 * self.start.scale, thorough=last)
         else:
-            haste = self.habits.haste if geometry.overlap else 1
+            haste = (self.habits.haste if geometry.overlap else 1) * (_CAPPED_HASTE if self.cap else 1)
             rate = min(max(haste * _RATE / math.sqrt(blur), 0.2), 4 / (1 + geometry.overlap))
             pace = Pace(steps * (1 if self.curved else 2), rate, 2 * self.start.scale)
 
@@ -223,6 +224,27 @@ class _Run:
         reading, self.x = descend(read, newton, self.x, pace)
         self.prior.learn(self.x, newton.determined(ridge))
         return newton, reading
+
+    def _choose_clip(self, fraction: float, noise: Callable[[], float], last: bool) -> None:
+        """Clip about that `fraction` of the rows. `noise` gives the descent's, at a clip of 1, from what is left."""
+        purse, geometry = self.purse, self.geometry
+        sizes = Sizes(self._slopes(self.x), geometry.whitening)
+        self.tail = purse.tail(sizes, fraction, self.clip)
+        if self.local and self.tail is None:
+            self.tail = purse.bisect(sizes, fraction, self.clip)
+        if tail := self.tail:
+            # Local noise hides the tail, so far more rows would be clipped than were meant.
+            self.clip = tail.extended(fraction) if self.local and last else tail.clip
+            self.mean_square = tail.mean_square
+            if self.lopsided and not self.local:
+                # A skewed target's large residuals all pull one way, so the rows that a histogram cannot see matter.
+                self.clip = max(self.clip, tail.balanced(math.sqrt(self.size) * noise() / self._agreement))
+        if self.loss.saturates:
+            # The rows of a rare class may be too few to show in the histogram, and clipping them all would hide it.
+            self.clip = max(self.clip, self.habits.least_clip * self.start.slope * math.sqrt(geometry.effective))
+            # Clipping a level's rarer outcome biases its coefficient. Avoid that while noise is below sampling error.
+            affordable = math.sqrt(geometry.level / purse.oracle.population.people) / noise()
+            self.clip = max(self.clip, min(affordable, geometry.longest_level()))
 
     def _slopes(self, x: Floats) -> Slopes:
         gains = self.start.gains

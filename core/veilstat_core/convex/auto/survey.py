@@ -17,6 +17,8 @@ from veilstat_core.queries.vectors import Vectors
 _LEVELS_SHARE = 0.025
 _MEANS_SHARE = 0.015
 _ZOOMS = 6
+_SETTLED = 0.7
+"""A blurred zoom that narrows the columns to less than this, on average, is worth repeating."""
 _NARROWEST = 1e-5
 """The least spread, as a share of a coordinate's largest magnitude."""
 
@@ -67,15 +69,17 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
 
     places = np.flatnonzero(~flags & (high > low))
     scale = spread[places]
+    blurred = False
     for _ in range(_ZOOMS):
         reach, count = math.sqrt(2 * len(places) + 4), len(places)
         if not count:
             break
-        share = purse.share_for(2 * count, 0.06 / reach, (0.005, 0.03))
+        share = purse.share_for(2 * count, 0.06 / reach, (0.005, 0.05 if blurred else 0.03))
         if (error := reach * purse.noise(2 * count, share)) > 0.15 * math.sqrt(max(count, 2)):
             break
         folded = Vectors(Standardized(designs, places, mean[places], scale, folded=True), 2 * count)
         shift, size = purse.ask(folded.within(reach, 2), share).value.reshape(2, count)
+        unsure = error * scale
         if blurred := error > 0.2:
             # Noise hides each column's own spread, but not their average.
             shift, size = _believed(shift, error), size.mean() + _believed(size - size.mean(), error)
@@ -86,8 +90,11 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         scale = np.maximum(scale * seen, least[places])
         # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
         room = np.maximum(np.minimum(mean - low, high - mean), least)[places]
+        # A mean that noise has put next to a bound is no sign of a long tail.
+        room = np.maximum(room, unsure * blurred)
         spread[places[found]] = np.minimum(_deviation(scale, room), spread[places])[found]
-        places, scale = places[~found], scale[~found]
+        if not blurred or size.mean() > _SETTLED:
+            places, scale = places[~found], scale[~found]
 
     spread = np.maximum(spread, least)
     upwards = ~numeric | (2 * mean <= low + high)
