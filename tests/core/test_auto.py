@@ -8,6 +8,7 @@ from benchmarks.shapes import SHAPES, coin, correlated, task
 from benchmarks.tables import adult
 from tests.seeded_noise import seeded_noise  # noqa: F401
 from veilstat_core.convex.auto import minimize, purse
+from veilstat_core.convex.auto.survey import survey
 from veilstat_core.convex.domains import Everywhere
 from veilstat_core.convex.losses import Hinge
 from veilstat_core.convex.mean_loss import MeanLoss
@@ -114,12 +115,20 @@ def test_local_clipping_does_not_inflate_a_small_model():
 
 
 def test_local_clipping_does_not_inflate_a_strong_model():
-    rng = np.random.default_rng(7)
-    numbers = correlated(rng, 40_000, 5, 1)
-    problem = Task(*task("five", numbers, [(-5, 5)] * 5, [], coin(rng, numbers @ [1, 0.7, -0.5, 0.5, 0] - 1.3)))
+    table = adult()
+    table.columns = {name: table.columns[name] for name in ("age", "education_num", "sex", "high_income")}
+    problem = Task(table, "logistic", "high_income")
     exact = problem.inputs @ problem.best
-    slopes = [np.polyfit(exact, problem.inputs @ problem.fit(2, True).x, 1)[0] for _ in range(40)]
-    assert 0.75 < np.mean(slopes) < 1.08
+    slopes = [np.polyfit(exact, problem.inputs @ problem.fit(2, True).x, 1)[0] for _ in range(60)]
+    assert np.median(slopes) == pytest.approx(1, abs=0.14)
+
+
+def test_the_survey_does_not_zoom_in_on_a_column_that_is_mostly_zero():
+    problem = Task(adult(), "logistic", "high_income")
+    designs, spreads = [problem.objective.design, problem.objective.targets], problem.inputs.std(axis=0)
+    for _ in range(400):
+        profile, _ = survey(purse.Purse(problem.oracle(0.1, False)), designs)
+        assert (profile.spread > spreads / 50).all()
 
 
 def test_chance_counts_far_out_do_not_set_the_clip():

@@ -16,7 +16,11 @@ from veilstat_core.queries.vectors import Vectors
 
 _LEVELS_SHARE = 0.025
 _MEANS_SHARE = 0.015
-_ZOOMS = 6
+_ZOOMS = 7
+_SHALLOW = 2
+_CONFIRMED = 0.5
+"""After `_SHALLOW` zooms, a spread counts only if it is centred and fills this much of the view. A column that is
+mostly one value shows the same small spread at every zoom, from its few other values, which are clipped."""
 _SETTLED = 0.7
 """A blurred zoom that narrows the columns to less than this, on average, is worth repeating."""
 _NARROWEST = 1e-5
@@ -70,7 +74,7 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
     places = np.flatnonzero(~flags & (high > low))
     scale = spread[places]
     blurred = False
-    for _ in range(_ZOOMS):
+    for zoom in range(_ZOOMS):
         reach, count = math.sqrt(2 * len(places) + 4), len(places)
         if not count:
             break
@@ -87,6 +91,7 @@ def survey(purse: Purse, designs: Sequence[Design]) -> list[Profile]:
         mean[places] = np.clip(mean[places] + shift * scale, low[places], high[places])
         found = (size > 3 * error) & (abs(shift) < 0.6 * size) | blurred
         seen = np.where(found, size + error / 2, np.maximum(size - abs(shift), 0) + 2 * error)
+        found &= blurred | (zoom < _SHALLOW) | (size - 2 * abs(shift) > _CONFIRMED)
         scale = np.maximum(scale * seen, least[places])
         # A column that shows no spread at any zoom keeps the widest: its few other values may lie anywhere.
         room = np.maximum(np.minimum(mean - low, high - mean), least)[places]
