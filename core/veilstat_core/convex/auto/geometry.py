@@ -142,9 +142,9 @@ class Geometry:
         changed = (axes * kept) @ axes.T * (np.outer(scales, scales) if edge > level / 10 else 1)
         values, axes = np.linalg.eigh((expected + changed) / np.outer(scales, scales))
         doubt, axes = edge / level, axes * scales[:, None]
+        values, axes = np.linalg.eigh((axes * np.maximum(values, level * max(min(doubt, 1) / 2, self._least))) @ axes.T)
         # No direction is taken to be flatter than one entry's noise, or whitening would stretch it out of line.
-        floors = np.maximum(level * max(min(doubt, 1) / 2, self._least), noise / (axes**2).sum(axis=0))
-        blended: Floats = (axes * np.maximum(values, floors)) @ axes.T
+        blended: Floats = (axes * np.maximum(values, noise)) @ axes.T
         return blended
 
     def _adopt(self, curvature: Floats) -> Floats:
