@@ -120,7 +120,9 @@ def report_intervals(options):
     for task in tasks(options.tables):
         cells = (task.coverage(epsilon, options.local, options.runs) for epsilon in budgets)
         print(
-            f"| {task.name} | {len(task.own)} |", *(f"{shown:.1f}, {held:.0%} |" for shown, held in cells), flush=True
+            f"| {task.name} | {len(task.own)} |",
+            *(f"{shown:.1f}, {held:.0%} |" if shown else "none |" for shown, held in cells),
+            flush=True,
         )
 
 

@@ -50,7 +50,7 @@ _ORDINARY = 1.5
 """Rows up to this many times the usual length are capped about as the usual row is."""
 _AGREEMENT = 0.2
 """The share of what clipping cuts off that does not cancel. With a skewed target the cuts agree, and it is more."""
-_MOST_UNSEEN = 0.1
+_MOST_UNSEEN = 0.05
 """If noise hides more of a skewed target's tail, the bias from clipping it cannot be told."""
 
 

@@ -17,7 +17,7 @@ from veilstat_core.queries.vectors import Vectors
 _LEVELS_SHARE = 0.025
 _MEANS_SHARE = 0.015
 _ZOOMS = 7
-_SHALLOW = 2
+_SHALLOW = 3
 _CONFIRMED = 0.5
 """After `_SHALLOW` zooms, a spread counts only if it is centred and fills this much of the view. A column that is
 mostly one value shows the same small spread at every zoom, from its few other values, which are clipped."""
