@@ -1,4 +1,4 @@
-"""`auto` at realistic budgets. The noise is seeded, so each test always gives the same result."""
+"""`auto` at realistic budgets. Central noise is seeded. Local tests leave over five deviations of room."""
 
 import numpy as np
 import pytest
@@ -110,7 +110,7 @@ def test_local_clipping_does_not_inflate_a_small_model():
     rng = np.random.default_rng(4)
     numbers = rng.normal(size=(30_000, 2))
     problem = Task(*task("pair", numbers, [(-4, 4)] * 2, [], coin(rng, numbers @ [1, -0.5] - 0.5)))
-    fits = [minimize(problem.objective, problem.oracle(3, True), Everywhere()) for _ in range(20)]
+    fits = [minimize(problem.objective, problem.oracle(3, True), Everywhere()) for _ in range(30)]
     assert np.mean([fit.x[0] / 8 for fit in fits]) == pytest.approx(1, abs=0.15)
 
 
@@ -119,7 +119,7 @@ def test_local_clipping_does_not_inflate_a_strong_model():
     table.columns = {name: table.columns[name] for name in ("age", "education_num", "sex", "high_income")}
     problem = Task(table, "logistic", "high_income")
     exact = problem.inputs @ problem.best
-    slopes = [np.polyfit(exact, problem.inputs @ problem.fit(2, True).x, 1)[0] for _ in range(60)]
+    slopes = [np.polyfit(exact, problem.inputs @ problem.fit(2, True).x, 1)[0] for _ in range(80)]
     assert np.median(slopes) == pytest.approx(1, abs=0.14)
 
 

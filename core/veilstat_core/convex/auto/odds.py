@@ -54,7 +54,9 @@ def deflation(newton: Newton, x: Floats, mean: Floats, cap: Cap) -> Correction:
     spread = np.linalg.norm(newton.whiten(x)[1:]) * min(1.0, cap.length / math.sqrt(newton.geometry.effective))
     centre = float(x @ mean)
     chances = np.clip(sigmoid(centre + max(float(spread), 1e-3) * _NODES), 1e-12, 1 - 1e-12)
-    true = np.log(np.minimum(chances, cap.residual) / np.minimum(1 - chances, cap.residual))
+    # The rows that set the scale lie far out along it, so they are longer than the usual one, and are cut sooner.
+    residual = max(cap.residual * cap.length / math.hypot(cap.length, 1), _LEAST_CAP)
+    true = np.log(np.minimum(chances, residual) / np.minimum(1 - chances, residual))
     weights = np.sqrt(np.exp(-(_NODES**2) / 2) * chances * (1 - chances))
     slope, middle = np.polyfit(_NODES, true, 1, w=weights)
     factor = min(max(slope / max(float(spread), 1e-3), _LEAST_CAP), 1.0)
