@@ -162,6 +162,12 @@ def test_residuals_move_by_no_more_than_they_are_charged_for(monkeypatch, x, y):
         assert abs(mine).sum() <= min(part.l1, part.l2)
 
 
+@pytest.mark.parametrize("pieces", [[PIECES + 1], [PIECES, -1], [np.iinfo(np.int64).min]])
+def test_knots_that_would_count_a_row_more_than_once_are_refused(pieces):
+    with pytest.raises(ValueError, match="more than once"):
+        Marginal(Grid({0: np.arange(1)}), {0: np.array(pieces)[:, None]})
+
+
 def unmeasured(query):
     return [(np.zeros(marginal.size), 1.0) for marginal in query.marginals]
 

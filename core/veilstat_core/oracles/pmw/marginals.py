@@ -1,9 +1,9 @@
 """The warm start's queries: several marginals in one scan, and how far each is from a public guess.
 
-Sensitivity: a row spreads one whole, in exact and perhaps signed fractions, over the cells of a marginal. So a person
-with m rows moves it by at most m, in l1 and so in l2. By the triangle inequality, its l1 distance from a fixed guess
-also moves by at most m. Every marginal and every distance is paid for in full, so choosing among them afterwards needs
-no mechanism of its own.
+Sensitivity: a row spreads at most one whole, in exact and perhaps signed fractions, over the cells of a marginal. So a
+person with m rows moves it by at most m, in l1 and so in l2. By the triangle inequality, its l1 distance from a fixed
+guess also moves by at most m. Every marginal and every distance is paid for in full, so choosing among them afterwards
+needs no mechanism of its own.
 """
 
 import math
@@ -78,8 +78,12 @@ class Marginal:
 
     grid: Grid
     knots: Mapping[int, Ints] = field(default_factory=dict)
-    """For some of the axes, a matrix of pieces, shaped (knots, bins). A column's magnitudes total `PIECES`."""
+    """For some of the axes, a matrix of pieces, shaped (knots, bins). A bin has `PIECES` at most, in magnitude."""
     weight: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not all(np.abs(pieces, dtype=float).sum(axis=0).max() <= PIECES for pieces in self.knots.values()):
+            raise ValueError("knots may not count a row more than once")
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
