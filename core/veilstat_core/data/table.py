@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from veilstat_core.data.rows import Rows
-from veilstat_core.threads import CORES, summed
+from veilstat_core.threads import summed
 
 T = TypeVar("T")
 
@@ -41,8 +41,7 @@ class MemoryTable:
 
     def __init__(self, *batches: Rows) -> None:
         self.partitions = [part for batch in batches for part in batch.split(PARTITION_ROWS)]
-        strides = [part for batch in batches for part in batch.split(STRIDE_ROWS)]
-        self._strides = strides if len(strides) >= 2 * CORES else self.partitions
+        self._strides = [part for batch in batches for part in batch.split(STRIDE_ROWS)]
         self.headcounts = [part.headcount for part in self.partitions]
         if not 0 <= sum(map(len, self.partitions)) <= MAX_ROWS or not self.partitions:
             raise ValueError(f"a table is at least one batch, which may be empty, and at most {MAX_ROWS} rows")

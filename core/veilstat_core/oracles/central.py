@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from veilstat_core.arrays import Ints
-from veilstat_core.data.table import Table
+from veilstat_core.data.table import STRIDE_ROWS, Table
 from veilstat_core.oracles.protocol import Allowance, Estimate, Kind, Population, Uncertainty
 from veilstat_core.privacy.costs import Cost
 from veilstat_core.privacy.noise import Noise, add_noise
@@ -39,7 +39,8 @@ class CentralOracle:
         calibrated = self._calibrate(query, self._allowance.take(share))
 
         draws = [draw for part, noise in calibrated for draw in _begin_drawing(noise, part.size)]
-        sums = query.finish(self._table.total(query.sums, striding=query.direct))
+        striding = query.direct and self.population.people >= 2 * CORES * STRIDE_ROWS
+        sums = query.finish(self._table.total(query.sums, striding=striding))
         noisy = add_noise(sums, np.concatenate([draw() for draw in draws]))
         return Estimate(noisy * query.units() / self.population.people, self._uncertainty(calibrated))
 
