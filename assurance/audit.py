@@ -56,7 +56,7 @@ def report(steward, name, probe, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400, help="on each table; slow probes get a quarter")
+    parser.add_argument("--runs", type=int, default=1000, help="on each table; slow probes get a quarter")
     parser.add_argument("--only", default="", help="the probes whose names contain this")
     options = parser.parse_args()
     print("| Probe | Runs | Epsilon at least (charged 1) | Rho at least (charged 0.5) | |\n|---|--:|--:|--:|---|")

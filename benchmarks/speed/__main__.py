@@ -10,7 +10,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", help="any of the headings that a whole run prints")
 parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
 parser.add_argument("--only", default="", help="the features whose names contain this")
-parser.add_argument("--patience", type=float, default=4, help="leave out what would take more seconds than this")
+parser.add_argument("--patience", type=float, default=5, help="leave out what would take more seconds than this")
 options = parser.parse_args()
 warnings.simplefilter("ignore")
 
