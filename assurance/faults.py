@@ -37,7 +37,7 @@ class Storm:
         environment = {"VEILSTAT_DATABASE_URL": database_url or "", "VEILSTAT_LEASE_SECONDS": str(LEASE_SECONDS)}
         self.servers = [LiveServer(folder, **environment) for _ in range(2)]
         self.clients, self.calm = clients, threading.Event()
-        self.outcomes, self.answers = [], []
+        self.outcomes, self.answers, self.crashes = [], [], []
 
     def set_up(self):
         """One dataset whose cap and grants run out early, and one that lasts."""
@@ -70,6 +70,8 @@ class Storm:
                     self.outcomes.append("no reply")
                 else:
                     self.outcomes.append(reply.status_code)
+                    if reply.status_code == 500 and "release-failed" not in reply.text:
+                        self.crashes.append(reply.text)
                     if reply.is_success:
                         self.answers.append(reply.json())
                     if reply.status_code != 503:
@@ -117,6 +119,7 @@ class Storm:
             time.sleep(0.2)
         else:
             raise AssertionError("a release stays running")
+        assert not self.crashes, "a request met an error that the service does not expect"
         for cap in caps:
             assert cap.spent == sum(entry.units for entry in entries if entry.dataset == cap.name) <= cap.cap
         for grant in granted:
