@@ -19,6 +19,7 @@ from veilstat_core.queries.model_rows import (
     Evaluated,
     Gradients,
     HalfOctaves,
+    Ones,
     Sizes,
     Slopes,
     Standardized,
@@ -75,6 +76,8 @@ class Wording:
         match function:
             case Standardized():
                 return Formula(features=self._standardized(function))
+            case Ones() if matrix is not None:
+                return Formula(features=self._features, matrix=matrix.tolist())
             case Slopes(scored, float() | int() as gain) if matrix is not None:
                 wanted, matrix = "slopes", matrix * gain
             case Gradients(scored):

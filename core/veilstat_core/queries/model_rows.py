@@ -76,11 +76,18 @@ class Values:
         return np.stack([scored.loss.values(*scored(rows)) for scored in self.each], axis=1)
 
 
+class Ones:
+    """The factor that leaves a row as it is, shaped (1, rows)."""
+
+    def __call__(self, rows: Rows) -> Floats:
+        return np.ones((1, len(rows)))
+
+
 @dataclass(frozen=True, eq=False)
 class Sizes:
     """The l2 norm of `factors`, times the whitened length to `power`: what a linear query compares with its bound."""
 
-    factors: Evaluated | Slopes
+    factors: Evaluated | Slopes | Ones
     whitening: Whitening | None = None
     power: int = 1
 

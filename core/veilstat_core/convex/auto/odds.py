@@ -9,7 +9,7 @@ which is further from a half than p is. So the fitted scores are inflated, by a 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,9 +18,8 @@ from veilstat_core.convex.auto.calibration import Correction
 from veilstat_core.convex.auto.descent import Newton
 from veilstat_core.convex.auto.geometry import Geometry
 from veilstat_core.convex.auto.purse import Purse
-from veilstat_core.convex.losses import Squared, sigmoid
-from veilstat_core.convex.mean_loss import MeanLoss
-from veilstat_core.queries.model_rows import Evaluated, Sizes
+from veilstat_core.convex.losses import sigmoid
+from veilstat_core.queries.model_rows import Ones, Sizes
 
 _LEAST_CAP = 0.5
 """Under a lower one, the gradient would not change with a score near 0."""
@@ -39,14 +38,13 @@ def residual_cap(fraction: float) -> float:
     return _LEAST_CAP + 0.3 * max(0.0, math.log10(0.3 / fraction))
 
 
-def usual_length(objective: MeanLoss, geometry: Geometry, purse: Purse, before: Cap | None) -> float:
+def usual_length(geometry: Geometry, purse: Purse, before: Cap | None) -> float:
     """The median length of a whitened row. It is asked for anew only if the whitening can have changed."""
     if before and geometry.measured == 1:
         return before.length
-    ones = Evaluated(replace(objective.at(np.zeros(objective.dimension)), loss=Squared()), "curvatures")
     # The survey's spreads err on the wide side, so the rows are shorter than it expects.
     guess, octaves = (before.length, (0.3, 0.15)) if before else (math.sqrt(geometry.effective) / 1.5, (0.7, 0.35, 0.2))
-    return purse.median(Sizes(ones, geometry.whitening), guess, octaves)
+    return purse.median(Sizes(Ones(), geometry.whitening), guess, octaves)
 
 
 def deflation(newton: Newton, x: Floats, mean: Floats, cap: Cap) -> Correction:

@@ -197,7 +197,7 @@ class _Run:
 
         fraction = min(_CLIPPED * math.sqrt(size) * noise(), 0.5)
         if self.cappable and (residual := odds.residual_cap(fraction)) < 1:
-            self.cap = odds.Cap(residual, odds.usual_length(self.objective, geometry, purse, self.cap))
+            self.cap = odds.Cap(residual, odds.usual_length(geometry, purse, self.cap))
             self.clip = residual * self.cap.length
             self.tail = Tail(self.clip, fraction, self.clip**2, fraction)
         else:
