@@ -60,6 +60,12 @@ def test_a_refusal_in_a_batch_is_that_request_s_alone(data):
     assert data.spent() == 0.2
 
 
+def test_a_revoked_grant_hides_the_dataset_in_a_batch_too(data):
+    revoked = data.analyst(share=0.5)
+    ok(data.call("DELETE", f"/grants/{revoked.caller}"), 204)
+    assert [type(step) for step in together(data, ask(revoked), ask(data))] == [Unknown, Release]
+
+
 def test_a_batch_cannot_pass_the_cap(data):
     steps = together(data, *(ask(data, epsilon=300, fresh=True) for _ in range(5)))
     assert [type(step) for step in steps] == [Release] * 3 + [OverBudget] * 2

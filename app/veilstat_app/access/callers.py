@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
-from fastapi.security.utils import get_authorization_scheme_param
 from pydantic import StringConstraints
 
 from veilstat_app.access.keys import STEWARD
@@ -19,10 +18,9 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,
 class _Caller(HTTPBearer):
     async def __call__(self, request: Request) -> str:  # type: ignore[override]
         services: Services = request.app.state.services
-        scheme, key = get_authorization_scheme_param(request.headers.get("Authorization"))
-        if scheme.lower() != "bearer" or not key:
+        if (bearer := await super().__call__(request)) is None:
             raise BadKey("Send your key in the header 'Authorization: Bearer KEY'.")
-        if (name := await services.keyring.holder(key)) is None:
+        if (name := await services.keyring.holder(bearer.credentials)) is None:
             raise BadKey("This key is unknown or revoked. Ask the steward for a new one.")
         request.scope[CALLER] = name
         if name != STEWARD:
@@ -30,7 +28,7 @@ class _Caller(HTTPBearer):
         return name
 
 
-Caller = Annotated[str, Depends(_Caller(scheme_name="HTTPBearer"))]
+Caller = Annotated[str, Depends(_Caller(scheme_name="HTTPBearer", auto_error=False))]
 
 
 async def _steward(caller: Caller) -> str:

@@ -11,7 +11,10 @@ from veilstat_core.data.schema import Column
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Coded columns of equal length, as `schema` describes them. A library user's column may also be a matrix."""
+    """Coded columns of equal length, as `schema` describes them, and perhaps the floats' `ranks`.
+
+    A library user's column may also be a matrix.
+    """
 
     columns: Mapping[str, Array]
     people: Array | None = None
